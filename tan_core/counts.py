@@ -1,0 +1,70 @@
+"""Count tables: the only view of the data that learners and estimators have."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from .sample import Sample
+from .schema import Floats, Schema
+
+# Attribute positions. The table of a scope has one axis for each, then one for the class.
+Scope = tuple[int, ...]
+
+MAX_TABLE_CELLS = 2**20  # no learner joins attributes whose table would be larger
+RETAINED_CELLS = 2**24
+
+
+class CountSource(Protocol):
+    """Counts rows. Every call may cost a pass over the data, so scopes come in batches."""
+
+    def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
+        """A table for each scope. Scopes are ascending."""
+
+    def sample(self) -> Sample:
+        """The candidates for a sample of the counted rows."""
+
+
+class Counts:
+    """Tables from a source, with axes in any order, each counted once while memory allows."""
+
+    def __init__(self, schema: Schema, source: CountSource) -> None:
+        self.schema = schema
+        self.source = source
+        self.known: dict[Scope, Floats] = {}
+
+    @property
+    def rows(self) -> float:
+        return float(self[()].sum())
+
+    def cells(self, scope: Scope) -> int:
+        sizes = self.schema.sizes
+        return math.prod([sizes[attribute] for attribute in scope]) * self.schema.target.size
+
+    def __getitem__(self, scope: Scope) -> Floats:
+        ascending = tuple(sorted(scope))
+        if ascending not in self.known:
+            self.fetch([scope])
+        return self.known[ascending].transpose(*map(ascending.index, scope), len(scope))
+
+    def fetch(self, scopes: Iterable[Scope]) -> None:
+        """Count, in one pass, those of the scopes that are not known yet."""
+        missing = sorted({tuple(sorted(scope)) for scope in scopes} - self.known.keys())
+        if missing:
+            self.known.update(zip(missing, self.source.counts(missing), strict=True))
+
+    def stream(self, scopes: Sequence[Scope], keep: bool) -> Iterator[list[Floats]]:
+        """The tables of ascending scopes in chunks; `keep` retains them if all fit in memory."""
+        cells = [self.cells(scope) for scope in scopes]
+        keep = keep and sum(cells) <= RETAINED_CELLS
+        start = held = 0
+        for stop, size in enumerate(cells, 1):
+            held += size
+            if held > RETAINED_CELLS or stop == len(scopes):
+                missing = [scope for scope in scopes[start:stop] if scope not in self.known]
+                new = dict(zip(missing, self.source.counts(missing), strict=True))
+                yield [new[s] if s in new else self.known[s] for s in scopes[start:stop]]
+                if keep:
+                    self.known.update(new)
+                start, held = stop, 0

@@ -1,0 +1,1 @@
+"""One structure learner for each kind of model."""

@@ -1,0 +1,118 @@
+"""The one representation of every kind of model.
+
+A factor is a log table over the class and some attributes. A component is a sum of factors. A
+member adds up the exponentials of its components, and a model averages its members' logs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .counts import Scope
+from .schema import CLASS, Floats, Mask, Schema
+from .tables import Table
+from .text import TextFactor
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """`weight * ln(p)`, or for a term `weight * ln(p / base)`.
+
+    An unobserved attribute is summed out of plain factors; a term that has one adds nothing.
+    """
+
+    table: Table
+    log_values: Floats  # (given..., child)
+    weight: float = 1.0
+    is_term: bool = False
+
+    @classmethod
+    def plain(cls, table: Table) -> Factor:
+        return cls(table, np.log(table.probabilities))
+
+    @classmethod
+    def term(cls, table: Table, weight: float) -> Factor:
+        assert table.base is not None
+        ratio = table.probabilities / table.base.probabilities[..., None, :]
+        return cls(table, weight * np.log(ratio), weight, is_term=True)
+
+    @cached_property
+    def scope(self) -> Scope:
+        return self.table.conditional.scope
+
+    @property
+    def by_class(self) -> Floats:
+        """The values shaped (scope..., class); the last axis is 1 long where the class is moot."""
+        nodes = self.table.conditional.nodes
+        if CLASS in nodes:
+            return np.moveaxis(self.log_values, nodes.index(CLASS), -1)
+        return self.log_values[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    factors: tuple[Factor, ...]
+    intercepts: Floats  # (classes,)
+    label: int | None = None  # the one class that it scores, in a multinet
+    gate: int | None = None  # it takes part only where this attribute has one of...
+    open_levels: Mask | None = None  # ...these levels
+    is_fallback: bool = False  # it takes part only where no gate is open
+
+
+Member = tuple[Component, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    class_counts: Floats
+    members: tuple[Member, ...]  # one, or one for each bag
+    texts: tuple[TextFactor, ...] = ()
+    prior: Floats | None = None  # replaces the class shares of the training rows
+    costs: Floats | None = None  # (actual, predicted); without it the likeliest class is predicted
+
+    def factors(self) -> Iterator[Factor]:
+        return (factor for member in self.members for part in member for factor in part.factors)
+
+    @cached_property
+    def used(self) -> tuple[int, ...]:
+        """The attributes that scoring reads."""
+        return tuple(sorted({attribute for factor in self.factors() for attribute in factor.scope}))
+
+    @cached_property
+    def prior_shift(self) -> Floats:
+        """What the prior override adds to each class's log score."""
+        if self.prior is None:
+            return np.zeros(len(self.class_counts))
+        learned = (self.class_counts + 1) / (self.class_counts + 1).sum()
+        return np.asarray(np.log(self.prior / learned))
+
+    @cached_property
+    def parents(self) -> dict[int, tuple[int, ...]]:
+        """The graph, class included. With several components or bags it is their union.
+
+        A term over several attributes is drawn as arcs into the first of them; of two terms over
+        the same attributes, the earlier decides.
+        """
+        graph: dict[int, dict[int, None]] = {node: {} for node in (CLASS, *self.used)}
+        for factor in self.factors():
+            conditional = factor.table.conditional
+            if factor.is_term:
+                child, *others = conditional.given
+                given = [CLASS, *(other for other in others if child not in graph[other])]
+            else:
+                child, given = conditional.child, list(conditional.given)
+                if conditional.label is not None and child != CLASS:
+                    given.insert(0, CLASS)
+            graph[child].update(dict.fromkeys(given))
+        return {node: tuple(above) for node, above in graph.items()}
+
+    @cached_property
+    def edges(self) -> list[tuple[int, int]]:
+        """The (parent, child) arcs between attributes."""
+        arcs = ((parent, child) for child, above in self.parents.items() for parent in above)
+        return [arc for arc in arcs if CLASS not in arc]

@@ -1,0 +1,41 @@
+"""The settings that learning reads. Defaults, help and validation are the caller's."""
+
+from __future__ import annotations
+
+from typing import Literal, Protocol
+
+Kind = Literal["nb", "tan", "spode", "aode", "kdb", "multinet", "bn", "grown"]
+BinMethod = Literal["quantile", "width", "mdl", "mdl+quantile"]
+Estimator = Literal["weighted", "backoff", "laplace"]
+EdgeScore = Literal["loo", "cmi", "aic", "bic"]
+NetworkScore = Literal["bic", "aic", "k2", "bdeu"]
+
+
+class Options(Protocol):
+    kind: Kind
+    alpha: float
+    root: str | None
+    root_by: Literal["mi", "cmi", "first"]
+    min_cmi: float | None
+    min_cmi_ratio: float | None
+    min_cmi_sigmas: float | None
+    cmi_smoothing: float
+    min_count: float
+    k: int | Literal["auto"]
+    search: Literal["hill", "k2"]
+    network_score: NetworkScore
+    ess: float
+    max_parents: int
+    order: list[str]
+    require_edge: list[tuple[str, str]]
+    forbid_edge: list[tuple[str, str]]
+    max_terms: int
+    select: int | None
+    select_by: Literal["mi", "chi2"]
+    max_redundancy: float | None
+
+    @property
+    def chosen_estimator(self) -> Estimator: ...
+
+    @property
+    def chosen_edges(self) -> EdgeScore: ...
