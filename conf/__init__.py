@@ -1,0 +1,1 @@
+"""Commented example jobs."""

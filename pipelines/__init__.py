@@ -1,0 +1,43 @@
+"""Bayesian network classifiers as a data pipeline.
+
+>>> import tan_pipelines as tan
+>>> rows = {"sky": ["sun", "sun", "rain", "rain"], "play": ["yes", "yes", "no", "no"]}
+>>> model = tan.fit(rows, target="play", estimator="laplace")
+>>> round(model.predict_one({"sky": "sun"})["yes"], 2)
+0.75
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tan_core.errors import CheckFailed, TanError
+
+if TYPE_CHECKING:
+    from .api import audit, evaluate, fit, load, score, train
+    from .classifier import Classifier
+
+__all__ = [
+    "CheckFailed",
+    "Classifier",
+    "TanError",
+    "audit",
+    "evaluate",
+    "fit",
+    "load",
+    "score",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `tan --help` does not wait for the engines."""
+    modules = dict.fromkeys(__all__, "api") | {"TanClassifier": "sklearn"}
+    if name not in modules:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{modules[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

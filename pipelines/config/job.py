@@ -1,0 +1,96 @@
+"""Job files."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import Field, model_validator
+
+from tan_core.errors import TanError
+
+from .base import Settings, Text
+from .commands import ScoreSettings, TrainSettings
+
+_PATHS = ("model", "source", "out", "validation", "report")
+
+
+class Scheduled(Settings):
+    schedule: str | None = Field(None, description="When `tan serve` runs it, in cron syntax.")
+
+
+class TrainJob(TrainSettings, Scheduled):
+    report: Text | None = Field(None, description="Where to write the HTML report.")
+
+
+class ScoreJob(ScoreSettings, Scheduled):
+    pass
+
+
+class Job(Settings):
+    name: Text = Field(pattern=r"^[^/%&<>]+$", description="Names the flow runs and deployments.")
+    model: Text = Field(description="The folder of model versions.")
+    train: TrainJob | None = None
+    score: ScoreJob | None = None
+    timezone: str = Field("UTC", description="The time zone of the schedules.")
+    retries: int = Field(2, ge=0, description="New tries after a disk, server or network failure.")
+    retry_delay: float = Field(5.0, ge=0, description="Seconds before each.")
+    dask: int | str | None = Field(None, description="Local workers, or a scheduler's address.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_model(cls, values: Any) -> Any:
+        sections = {
+            name: {"model": values["model"], **values[name]}
+            for name in ("train", "score")
+            if isinstance(values.get(name), dict) and "model" in values
+        }
+        return values | sections
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.train or self.score):
+            raise ValueError("the job needs a train or a score section")
+        return self
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every scalar as text, so that a class named `no` or a code `007` survives; the
+    settings convert what they need. A key given twice is an error."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in ("", "~", "null") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        for key in (key for key in keys if keys.count(key) > 1):
+            raise TanError(f"the key {key!r} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def load_job(path: str | os.PathLike[str]) -> Job:
+    """Relative paths in it start from the file's folder."""
+    file = Path(path).absolute()
+    try:
+        values = yaml.load(file.read_bytes(), _Loader)
+        if not isinstance(values, dict):
+            raise TanError("expected settings such as `model: ...`; `tan init` writes an example")
+        for section in (values, values.get("train"), values.get("score")):
+            for name in _PATHS if isinstance(section, dict) else ():
+                if isinstance(text := section.get(name), str) and not re.match(
+                    r"\w+://|\$\{|~", text
+                ):
+                    section[name] = os.path.join(file.parent, text)
+        if isinstance(values.get("dask"), str) and values["dask"].isdigit():
+            values["dask"] = int(values["dask"])
+        return Job.parse({"name": re.sub("[%&<>]", "-", file.stem)} | values)
+    except OSError as error:
+        raise TanError(f"{path}: {error.strerror}") from None
+    except yaml.YAMLError as error:  # its own text quotes the line, which may hold a password
+        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+        raise TanError(f"{path}: line {line} is not valid YAML") from None
+    except TanError as error:
+        raise TanError(f"{path}: {error}") from None

@@ -1,0 +1,142 @@
+"""Settings that decide what model is learned from given rows."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from tan_core.options import BinMethod, EdgeScore, Estimator, Kind, NetworkScore
+
+from .base import Names, Settings, Text
+
+MAX_BINS = 1000
+
+
+class Bins(Settings):
+    """One column's bins. As text: `mdl`, `width:8`, `18,65` or `18,65:young,adult,old`."""
+
+    method: BinMethod | None = None
+    bins: int | None = Field(None, ge=2, le=MAX_BINS)
+    edges: Names | None = Field(None, min_length=1, max_length=MAX_BINS)
+    labels: Names = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return {"edges": value}
+        if not isinstance(value, str):
+            return value
+        head, _, tail = value.partition(":")
+        if head in get_args(BinMethod):
+            return {"method": head, "bins": tail or None}
+        return {"edges": head.split(","), "labels": tail.split(",") if tail else []}
+
+    @model_validator(mode="after")
+    def _labels_fit(self) -> Self:
+        wanted = len(self.edges or ()) + 1
+        if self.labels and not len(set(self.labels)) == len(self.labels) == wanted > 1:
+            raise ValueError("labels must be distinct, and one more than the edges")
+        return self
+
+
+class ColumnSettings(Settings):
+    """The part each column plays."""
+
+    target: Text = Field(description="The column to predict, by name or position (-1 is the last).")
+    key: Names = Field([], description="A column that identifies rows and is copied to scores.")
+    exclude: Names = Field([], description="A column to leave out.")
+    include: Names = Field([], description="A column to keep although it looks like an identifier.")
+    categorical: Names = Field([], description="A column whose numbers are codes, not amounts.")
+    weight: Text | None = Field(None, description="A column of row weights or counts.")
+    text: Names = Field([], description="A column of free text.")
+    tokens: Literal["counts", "presence"] = Field("counts", description="How repeats count.")
+    stop_words: Names = Field([], description="A word to ignore, or 'english' for a built-in list.")
+    min_token_length: int = Field(1, ge=1, description="Ignore shorter words.")
+
+
+class LearnSettings(ColumnSettings):
+    kind: Kind = Field("tan", description="The kind of model.")
+    estimator: Estimator | None = Field(
+        None, description="How tables are estimated. Default: by kind, or laplace with alpha."
+    )
+    alpha: float = Field(1.0, gt=0, description="What laplace and text add to each count.")
+    binning: BinMethod | None = Field(
+        None, description="How numbers are binned. Default: mdl+quantile, or quantile with bins."
+    )
+    bins: int | None = Field(None, ge=2, le=MAX_BINS, description="Quantile or equal-width bins.")
+    column_bins: dict[Text, Bins] = Field(
+        {}, description="One column's bins: age=mdl, age=width:8 or age=18,65:young,adult,old."
+    )
+    max_levels: int = Field(10_000, ge=1, le=60_000, description="Rarer levels than these pool.")
+    max_tokens: int = Field(100_000, ge=1, description="The vocabulary of each text column.")
+    root: Text | None = Field(None, description="The tree's root, or the super-parent of spode.")
+    root_by: Literal["mi", "cmi", "first"] = Field(
+        "mi", description="Otherwise: by information about the class, summed CMI, or position."
+    )
+    edges: EdgeScore | None = Field(
+        None, description="What edges are chosen by. Default: loo if weighted, else cmi."
+    )
+    min_cmi: float | None = Field(None, ge=0, description="Prune edges below this CMI, in nats.")
+    min_cmi_ratio: float | None = Field(None, ge=0, description="Prune below this x the mean CMI.")
+    min_cmi_sigmas: float | None = Field(
+        None, description="Prune below the mean CMI plus this many standard deviations."
+    )
+    cmi_smoothing: float = Field(0.0, ge=0, description="Added to each cell before taking CMI.")
+    min_count: float = Field(1.0, ge=0, description="aode: rows that a super-parent's value needs.")
+    k: Annotated[int, Field(ge=0)] | Literal["auto"] = Field(
+        2, description="kdb: attribute parents of each attribute, or 'auto'."
+    )
+    search: Literal["hill", "k2"] = Field("hill", description="bn: the search algorithm.")
+    network_score: NetworkScore = Field("aic", description="bn: what the search maximises.")
+    ess: float = Field(1.0, gt=0, description="bn: the equivalent sample size of bdeu.")
+    max_parents: int = Field(3, ge=0, description="bn: parents of each node, the class included.")
+    order: Names = Field([], description="bn: the leading nodes of the K2 order.")
+    require_edge: list[tuple[Text, Text]] = Field([], description="bn: a parent and its child.")
+    forbid_edge: list[tuple[Text, Text]] = Field([], description="bn: an arc never to add.")
+    max_terms: int = Field(160, ge=1, le=2000, description="grown: the most interaction terms.")
+    bags: int = Field(1, ge=1, le=200, description="Average this many bootstrap replicates.")
+    seed: int = Field(0, ge=0, description="Seeds bags and folds.")
+    select: int | None = Field(None, ge=1, description="Keep only this many attributes.")
+    select_by: Literal["mi", "chi2"] = Field("mi", description="What ranks them.")
+    max_redundancy: float | None = Field(
+        None, gt=0, le=1, description="Drop a column sharing this much information with a better."
+    )
+    prior: dict[Text, Annotated[float, Field(gt=0)]] = Field(
+        {}, description="A class's share where the model will be used: yes=0.02."
+    )
+    positive: Text | None = Field(None, description="Of two classes, the one that is looked for.")
+    threshold: float | None = Field(
+        None, gt=0, lt=1, description="Predict the positive class above this probability."
+    )
+    cost: list[tuple[Text, Text, float]] = Field(
+        [], description="An actual class, a predicted class and its cost. Other errors cost 1."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "grown" and self.estimator not in (None, "weighted"):
+            raise ValueError("kind grown works only with the weighted estimator")
+        if self.threshold is not None and self.cost:
+            raise ValueError("give threshold or cost, not both")
+        return self
+
+    @property
+    def chosen_estimator(self) -> Estimator:
+        if self.estimator or self.kind == "grown":
+            return self.estimator or "weighted"
+        return "laplace" if "alpha" in self.model_fields_set and not self.text else "weighted"
+
+    @property
+    def chosen_edges(self) -> EdgeScore:
+        return self.edges or ("loo" if self.chosen_estimator == "weighted" else "cmi")
+
+    def bins_of(self, column: str) -> tuple[BinMethod, int]:
+        """The method and the number of bins for a column without edges of its own."""
+        own = self.column_bins.get(column)
+        bins = (own and own.bins) or self.bins
+        method = (own and own.method) or self.binning or ("quantile" if bins else "mdl+quantile")
+        if method == "mdl+quantile" and self.chosen_estimator != "weighted":
+            return method, bins or 4
+        return method, bins or 10

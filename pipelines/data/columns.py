@@ -1,0 +1,149 @@
+"""Arrow columns in the two forms that tan needs: float64 numbers, or indices into distinct text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from tan_core.errors import TanError
+from tan_core.schema import ColumnType, Floats, Ints, Mask
+
+from ..config.base import suggest
+
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+DAY = 86_400.0
+# In lower case. They mean null only among numbers or dates: as text, NA may be Namibia.
+_NO_AMOUNT = r"? - -- – — . \n unknown missing nil none null (null) na n/a n.a. #n/a <na> nan nat"
+NO_AMOUNT = frozenset(["", *_NO_AMOUNT.split()])
+
+
+def column_type(arrow: pa.DataType) -> ColumnType | None:
+    """None for the null type and for types that cannot be attributes, such as lists."""
+    if types.is_dictionary(arrow):
+        return column_type(arrow.value_type)
+    if types.is_string(arrow) or types.is_large_string(arrow) or types.is_string_view(arrow):
+        return "text"
+    if types.is_boolean(arrow):
+        return "boolean"
+    if types.is_integer(arrow):
+        return "integer"
+    if types.is_date(arrow):
+        return "date"
+    if types.is_timestamp(arrow):
+        return "timestamp"
+    is_amount = types.is_floating(arrow) or types.is_decimal(arrow)
+    return "number" if is_amount or types.is_duration(arrow) or types.is_time(arrow) else None
+
+
+def one_chunk(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def keep_rows(table: pa.Table, keep: Mask) -> pa.Table:
+    """Arrow cannot filter string views, which Polars frames use."""
+    fields = [
+        f.with_type(pa.large_string()) if types.is_string_view(f.type) else f for f in table.schema
+    ]
+    return table.cast(pa.schema(fields)).filter(keep)
+
+
+def to_numbers(array: pa.Array) -> Floats:
+    """Null becomes NaN, dates become days, and timestamps, times and durations seconds."""
+    if types.is_dictionary(array.type):
+        return np.append(to_numbers(array.dictionary), np.nan).take(_indices(array))
+    divisor = 1.0
+    if types.is_date(array.type):
+        array = array.cast(pa.date32(), safe=False).view(pa.int32())
+    elif types.is_temporal(array.type):
+        divisor = PER_SECOND[array.type.unit]
+        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    elif types.is_decimal(array.type):
+        array = array.cast(pa.string())  # Arrow's direct cast can be off by one bit
+    numbers: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return numbers if divisor == 1 else numbers / divisor
+
+
+def to_distinct(array: pa.Array) -> tuple[Ints, list[str | None]]:
+    """Each row's index into a list of canonical texts, which may repeat or go unused."""
+    if types.is_null(array.type):
+        return np.zeros(len(array), np.uint8), [None]
+    if not types.is_dictionary(array.type):
+        array = array.dictionary_encode()
+    values = array.dictionary
+    if types.is_float32(values.type):
+        values = values.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
+    elif types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp("us"), safe=False)
+    if column_type(values.type) == "text":
+        texts = [(text and text.strip()) or None for text in values.to_numpy(zero_copy_only=False)]
+    else:
+        texts = [canonical_text(value) for value in values.to_pylist()]
+    return _indices(array), [*texts, None]
+
+
+def canonical_text(value: Any) -> str | None:
+    """One spelling for each value, so that 1, 1.0 and " 1" agree. Blank and NaN are None."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or value != value:
+        return None
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float | Decimal):
+        return str(int(value)) if abs(value) < 1e30 and value % 1 == 0 else repr(float(value))
+    if isinstance(value, datetime):
+        moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        return str(moment.date() if moment.time() == time() else moment)
+    return str(value)
+
+
+def count_codes(codes: Ints, size: int, weights: Floats | None = None) -> Floats:
+    """A histogram. Bytes are counted two at a time, which halves the work."""
+    if weights is None and codes.dtype == np.uint8 and len(codes) > 256 * size and size <= 256:
+        even = len(codes) & ~1
+        pairs = np.bincount(codes[:even].view(np.uint16), minlength=256 * size)
+        pairs = pairs.reshape(size, 256)[:, :size]
+        both = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(codes[even:], minlength=size)
+        return np.asarray(both, np.float64)
+    return np.bincount(codes, weights, size).astype(np.float64)
+
+
+def _indices(array: pa.DictionaryArray) -> Ints:
+    """Null rows point just past the dictionary."""
+    indices, past = array.indices, len(array.dictionary)
+    if indices.null_count:
+        indices = pc.fill_null(indices if past < 127 else indices.cast(pa.int32()), past)
+    return np.asarray(indices.to_numpy())
+
+
+def loose_name(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def match_columns(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
+    """The column that each name means: its equal, or else the only one that differs just in
+    letter case and spaces. Names without one are left out."""
+    wanted, present = list(wanted), set(available)
+    matched = {name: name for name in wanted if name in present}
+    if len(matched) < len(wanted):
+        similar: dict[str, list[str]] = {}
+        for column in present - matched.keys():
+            similar.setdefault(loose_name(column), []).append(column)
+        for name in set(wanted) - present:
+            if len(found := similar.get(loose_name(name), [])) == 1:
+                matched[name] = found[0]
+    return matched
+
+
+def no_such_column(name: str, available: Sequence[str], place: object) -> TanError:
+    shown = ", ".join(available[:12]) + (", ..." if len(available) > 12 else "")
+    return TanError(f"{place}: no column {name!r}{suggest(name, available)}; it has: {shown}")

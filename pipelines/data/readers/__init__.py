@@ -1,0 +1,1 @@
+"""Tables saved as text or spreadsheets, read as people really write them."""

@@ -1,0 +1,19 @@
+"""The reader for each file ending. Anything else is read as delimited text."""
+
+from .arff import Arff
+from .delimited import DelimitedFile
+from .json_lines import JsonLines
+from .text_table import TextTable
+from .workbook import Workbook
+
+READERS: dict[str, type[TextTable]] = {
+    ".arff": Arff,
+    ".jsonl": JsonLines,
+    ".ndjson": JsonLines,
+    ".json": JsonLines,
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], Workbook),
+}
+
+
+def reader_for(ending: str) -> type[TextTable]:
+    return READERS.get(ending, DelimitedFile)

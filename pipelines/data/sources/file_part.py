@@ -1,0 +1,38 @@
+"""What parts that are files share: knowing when their content has changed."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import xxhash
+
+from ..location import Location
+from .base import Part
+
+
+class FilePart(Part):
+    def __init__(self, location: Location, values: Mapping[str, Any]) -> None:
+        super().__init__(str(location), values)
+        self.location = location
+
+    def stamp(self) -> str | None:
+        if self.location.is_local:  # ctime moves even when a copy preserves mtime
+            s = os.stat(self.location.path)
+            return f"{self.name}:{s.st_ino}:{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}"
+        info = self.location.info()
+        # Object stores keep whole seconds, so a fresh object could still change unnoticed.
+        settled = info.is_file and time.time() - info.mtime_ns / 1e9 > 2
+        return f"{self.name}:{info.size}:{info.mtime_ns}" if settled else None
+
+    def is_small(self) -> bool:
+        return bool(self.location.info().size < 2**20)
+
+    def fingerprint(self) -> str:
+        digest = xxhash.xxh3_128(repr(self.values).encode())
+        with self.naming_errors(), self.location.open() as file:
+            while chunk := file.read_buffer(2**20):
+                digest.update(chunk)
+        return digest.hexdigest()

@@ -1,0 +1,118 @@
+"""Finding the files of a path, glob or hive folder, and the partition of each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from typing import Any
+
+from tan_core.errors import TanError
+
+from ...config.reading import ReadSettings
+from ..location import Location
+from .base import Part, Source, group_parts, natural_key, partition_texts
+from .parquet import ParquetPart
+
+PARQUET = (".parquet", ".pq", ".parq")
+DELIMITED = (".csv", ".tsv", ".tab")
+OTHER_TABLES = (".jsonl", ".ndjson", ".arff", ".xlsx", ".xlsm", ".xls", ".ods")
+COMPRESSED = (".gz", ".bz2", ".zst")
+
+
+def file_ending(name: str) -> str:
+    """`.csv` for `Sales.CSV.gz`."""
+    name = name.lower()
+    for ending in COMPRESSED:
+        name = name.removesuffix(ending)
+    return "." + name.rpartition(".")[2] if "." in name else ""
+
+
+def open_files(location: Location, settings: ReadSettings, expected: Sequence[str]) -> Source:
+    """`expected` are column names that help to find the header of a text file."""
+    root, files = _find(location)
+    # Folders such as `day=3` count from the top of their run, even if that lies above the root.
+    above = list(takewhile(lambda folder: "=" in folder, reversed(root.path.split("/"))))[::-1]
+    names = []
+    for file in files:
+        folders = file.parent.path.removeprefix(root.path).split("/")
+        names.append("/".join(folder for folder in above + folders if "=" in folder))
+    values = typed_values([partition_texts(name) for name in names])
+    parts = [_part(file, own, settings, expected) for file, own in zip(files, values, strict=True)]
+    return group_parts(str(location), list(zip(names, parts, strict=True)))
+
+
+def typed_values(texts: Sequence[dict[str, str | None]]) -> list[dict[str, Any]]:
+    """Partition values as numbers or dates, where every one of a column is spelled as such."""
+    typed: list[dict[str, Any]] = [dict(each) for each in texts]
+    readers: tuple[Callable[[str], Any], ...] = (int, date.fromisoformat, float)
+    for column in {column for each in texts for column in each}:
+        spellings = {text for each in texts if (text := each.get(column)) is not None}
+        for reader in readers:
+            with suppress(ValueError):
+                if all(str(reader(text)) == text and len(text) < 19 for text in spellings):
+                    for each in typed:
+                        if each.get(column) is not None:
+                            each[column] = reader(each[column])
+                    break
+    return typed
+
+
+def _find(location: Location) -> tuple[Location, list[Location]]:
+    if location.is_file():
+        return location.parent, [location]
+    root, pattern = location, []
+    while not root.is_folder() and re.search(r"[*?[]", root.path):
+        root, pattern = root.parent, [root.name, *pattern]
+    if not root.is_folder():
+        raise TanError(f"{location}: no such file or folder")
+    deep = len(pattern) != 1 or "." not in pattern[0]
+    named, inside = [], []
+    for info in root.entries(recursive=deep):
+        steps = info.path.removeprefix(root.path).strip("/").split("/")
+        hidden = any(step[0] in "._" and "=" not in step for step in steps) or "~$" in steps[-1]
+        if info.is_file and not hidden:
+            if pattern and _matches(steps, pattern):
+                named.append(info.path)
+            elif any(_matches(steps[:end], pattern) for end in range(len(steps))):
+                inside.append(info.path)
+    # A folder or a bare star may also hold manifests and notes: take its tables only.
+    if pattern and not pattern[-1].endswith("*"):
+        paths = named + [path for path in inside if _is_table(path)]
+    else:
+        paths = [path for path in named + inside if _is_table(path)] or named
+    if not paths:
+        raise TanError(f"{location}: holds no Parquet, CSV or other table files")
+    paths.sort(key=lambda path: (natural_key(path), path))
+    return root, [Location(path, root.is_local) for path in paths]
+
+
+def _is_table(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    unnamed_part = "." not in name and name[0].isdigit()  # as Hive and Trino write them
+    return unnamed_part or file_ending(name) in PARQUET + DELIMITED + OTHER_TABLES
+
+
+def _matches(steps: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not pattern:
+        return not steps
+    if pattern[0] == "**":
+        return any(_matches(steps[skip:], pattern[1:]) for skip in range(len(steps) + 1))
+    return bool(steps) and fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
+
+
+def _part(
+    file: Location, values: dict[str, Any], settings: ReadSettings, expected: Sequence[str]
+) -> Part:
+    ending = file_ending(file.name)
+    if ending not in PARQUET + DELIMITED + OTHER_TABLES:
+        with file.open() as opened:
+            ending = ".parquet" if opened.read(4) == b"PAR1" else ending
+    if ending in PARQUET:
+        return ParquetPart(file, values)
+    from ..readers.formats import reader_for  # Polars is slow to import
+
+    return reader_for(ending)(file, values, settings, expected)

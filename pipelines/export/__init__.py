@@ -1,0 +1,1 @@
+"""Models in other forms: SQL, XMLBIF, DOT and the HTML report."""

@@ -1,0 +1,88 @@
+"""The encoding of values as SQL, in each dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tan_core.schema import Variable
+
+from ..data.engine import literal
+from ..data.sources.postgres import escaped
+
+SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`{}` stands for an expression."""
+
+    literal: Callable[[str], str]
+    real: str
+    trim: str
+    is_nan: str
+    date: str
+    timestamp: str
+    greatest: str
+    real_literal: str = "{}"
+
+    def number(self, value: float) -> str:
+        """An exponent keeps DuckDB from reading a DECIMAL."""
+        text = repr(float(value))
+        return text if "e" in text else f"{text}e0"
+
+
+_UNICODE_SPACES = "".join(f"\\u{code:04x}" for code in SPACES)
+DIALECTS = {
+    "duckdb": Dialect(
+        literal,
+        "CAST({} AS DOUBLE)",
+        f"trim(CAST({{}} AS VARCHAR), '\"{_UNICODE_SPACES}\"'::JSON ->> '$')",
+        "isnan({})",
+        "CAST({} AS DATE)",
+        "CAST({} AS TIMESTAMP)",
+        "greatest",
+    ),
+    "postgres": Dialect(
+        lambda text: escaped(text) if "\\" in text else literal(text),
+        "CAST({} AS DOUBLE PRECISION)",
+        f"btrim(CAST({{}} AS TEXT), E'{_UNICODE_SPACES}')",
+        "{} = 'NaN'",
+        "CAST({} AS DATE)",
+        "CAST({} AS TIMESTAMP)",
+        "greatest",
+        "CAST({} AS DOUBLE PRECISION)",
+    ),
+    "sqlite": Dialect(
+        literal,
+        "CAST(nullif({}, '') AS REAL)",
+        f"trim(CAST({{}} AS TEXT), char({','.join(map(str, SPACES))}))",
+        "",  # SQLite stores NaN as NULL
+        "date({})",
+        "strftime('%Y-%m-%d %H:%M:%f', {})",
+        "max",
+    ),
+}
+
+
+def text_expression(column: str, dialect: Dialect) -> str:
+    """Trimmed text, NULL if blank."""
+    return f"nullif({dialect.trim.format(column)}, '')"
+
+
+def bin_expression(variable: Variable, column: str, dialect: Dialect, unobserved: str) -> str:
+    edges = variable.edges or ()
+    if variable.type in ("date", "timestamp"):
+        value = (dialect.date if variable.type == "date" else dialect.timestamp).format(column)
+        missing = f"{value} IS NULL"
+        bounds = [variable.format_edge(edge) for edge in edges]
+        if variable.type == "timestamp":  # SQLite compares them as text with milliseconds
+            bounds = [bound if "." in bound else f"{bound}.000" for bound in bounds]
+        bounds = [dialect.literal(bound) for bound in bounds]
+    else:
+        value = dialect.real.format(column)
+        missing = " OR ".join(filter(None, [f"{value} IS NULL", dialect.is_nan.format(value)]))
+        bounds = [dialect.number(edge) for edge in edges]
+    null = variable.null_code if variable.has_null else unobserved
+    cases = "".join(f" WHEN {value} <= {bound} THEN {code}" for code, bound in enumerate(bounds))
+    return f"CASE WHEN {missing} THEN {null}{cases} ELSE {len(edges)} END"

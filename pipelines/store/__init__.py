@@ -1,0 +1,1 @@
+"""What is kept: model versions, the count cache and scores."""
