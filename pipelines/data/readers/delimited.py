@@ -109,7 +109,7 @@ class DelimitedFile(TextTable):
                     use_threads=False, block_size=len(chunk) + 1, column_names=layout.names
                 ),
                 arrow_csv.ParseOptions(
-                    layout.delimiter,
+                    delimiter=layout.delimiter,
                     quote_char='"' if quoted else False,
                     newlines_in_values=quoted,
                     ignore_empty_lines=len(layout.names) > 1,

@@ -1,0 +1,107 @@
+"""The weighted estimator and grown models: right, and never surer than the data allows."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tan_pipelines as tan
+from tan_core.sample import draw
+from tan_core.softmax_fit import Penalty, SoftmaxProblem
+from tests.support import assert_close, split
+
+both_kinds = pytest.mark.parametrize("kind", ["tan", "grown"])
+
+
+def noise(rows, columns=8, levels=4, classes=2, seed=0):
+    random = np.random.default_rng(seed)
+    frame = {f"x{i}": random.integers(0, levels, rows) for i in range(columns)}
+    return pl.DataFrame(frame | {"y": random.integers(0, classes, rows)}).cast(pl.String)
+
+
+def test_the_optimiser_agrees_with_scikit_learn():
+    from sklearn.linear_model import LogisticRegression
+
+    random = np.random.default_rng(0)
+    terms = random.normal(size=(4, 1, 3000)).astype(np.float32)
+    labels = (random.logistic(size=3000) < np.array([1, -2, 0, 0.5]) @ terms[:, 0]).astype(int)
+    penalty = Penalty(np.full(4, 2.0), np.zeros(4), np.zeros(4, bool))
+    problem = SoftmaxProblem(labels, np.ones(3000), np.zeros(1))
+    found = problem.solve(terms, penalty, np.zeros(4), np.zeros(1), 1e-10)
+    assert_close(
+        found.weights, LogisticRegression(C=0.5, tol=1e-8).fit(terms[:, 0].T, labels).coef_[0], 1e-3
+    )
+
+
+@both_kinds
+@pytest.mark.parametrize(
+    ("shape", "copies"),
+    [
+        ({"rows": 12}, 1),
+        ({"rows": 400}, 1),
+        ({"rows": 300}, 10),
+        ({"rows": 2000, "classes": 26}, 1),
+        ({"rows": 6000, "levels": 2000, "columns": 3}, 1),
+    ],
+    ids=["tiny", "small", "duplicated", "26 classes", "thousands of levels"],
+)
+def test_noise_earns_no_confidence(kind, shape, copies):
+    model = tan.fit(pl.concat([noise(**shape)] * copies), "y", kind=kind)
+    loss = model.evaluate(noise(**shape | {"rows": 3000}, seed=1))["log_loss"]
+    assert loss < np.log(shape.get("classes", 2)) + (0.2 if shape["rows"] < 50 else 0.06)
+
+
+@both_kinds
+def test_a_rare_class_stays_calibrated_when_rows_are_sampled(kind):
+    def rows(seed):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(8, 300_000))
+        chance = 1 / (1 + np.exp(7.6 - x[0] - 0.7 * x[1]))
+        return pl.DataFrame(
+            {f"x{i}": own for i, own in enumerate(x)} | {"y": random.random(300_000) < chance}
+        ), chance
+
+    (train, _), (test, chance) = rows(0), rows(1)
+    model = tan.fit(train, "y", kind=kind)
+    assert len(model.trained.sample) < 110_000
+    p = model.predict_proba(test)["p_true"].to_numpy()
+    assert p.mean() == pytest.approx(train["y"].mean(), rel=0.1)
+    assert np.corrcoef(np.log(p), np.log(chance))[0, 1] > 0.85
+
+
+def test_the_sample_keeps_rare_classes_and_heavy_patterns_whatever_the_split(tmp_path):
+    frame = noise(150_000, 12, seed=2).with_columns(y=(pl.int_range(pl.len()) % 500 == 0))
+    frame = pl.concat([frame, *[frame[7:8]] * 4000]).sample(fraction=1, shuffle=True, seed=0)
+    for position, piece in enumerate(frame.reverse().iter_slices(23_000)):
+        piece.write_parquet(tmp_path / f"{position}.parquet")
+    whole, pieces = (tan.fit(source, "y").trained for source in (frame, tmp_path))
+    sample, other = (
+        draw(each.sample, whole.model.class_counts, 50_000) for each in (whole, pieces)
+    )
+    assert np.array_equal(sample.hashes, other.hashes) and np.array_equal(
+        sample.weights, other.weights
+    )
+    assert_close(np.bincount(sample.labels, sample.weights), [153_700, 300], 1e-6)
+    assert sample.weights.max() == 4001 and (sample.labels == 1).sum() == 300
+
+
+def test_growth_finds_a_triple_and_stops():
+    frame = noise(4000, 8, 2)
+    x = [pl.col(f"x{i}") == "1" for i in range(4)]
+    frame = frame.with_columns(y=((x[0] & x[1]) ^ x[2]) | (x[3] & x[0] & x[2]))
+    model = tan.fit(frame[:3000], "y", kind="grown")
+    assert (
+        model.evaluate(frame[3000:])["log_loss"]
+        < 0.02
+        < tan.fit(frame[:3000], "y").evaluate(frame[3000:])["log_loss"]
+    )
+    assert len(model.summary()["interactions"]) < 60
+    assert len(tan.fit(frame, "y", kind="grown", max_terms=2).summary()["interactions"]) <= 2
+
+
+@pytest.mark.parametrize("name", ["adult", "german_credit", "splice"])
+def test_weights_improve_on_the_textbook(name):
+    train, test = split(name)
+    weighted, textbook = (
+        tan.fit(train, "class", estimator=e).evaluate(test) for e in ("weighted", "laplace")
+    )
+    assert weighted["log_loss"] < textbook["log_loss"]

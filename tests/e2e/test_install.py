@@ -1,0 +1,57 @@
+"""Installed away from the checkout, tan runs the main job."""
+
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, churn, read_scores
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_the_installed_package(how, tmp_path):
+    copy, environment, work = tmp_path / "copy", tmp_path / "env", tmp_path / "work"
+    shutil.copytree(
+        ROOT,
+        copy,
+        ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "demo", "__pycache__"),
+    )
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
+    if how == "wheel":
+        run(*pip, "wheel", "--no-deps", "-w", tmp_path, copy)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for step in (["init"], ["add", "."], ["commit", "-m", "test"]):
+            run(*git, *step)
+        package = f"git+file://{copy}"
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    run(*pip, "--python", environment / "bin" / "python", "install", "--no-deps", package)
+    shutil.rmtree(copy)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+    assert {each.name for each in packages.iterdir() if "." not in each.name} == {
+        "tan_core",
+        "tan_pipelines",
+    }
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    work.mkdir()
+    churn().write_csv(work / "t.csv")
+    for command in (
+        "train t.csv --target churned --model m",
+        "score t.csv --model m --out s",
+        "audit --model m --source t.csv",
+        "report --model m --out r.html",
+        "init t.csv --target churned",
+    ):
+        run(environment / "bin" / "tan", *command.split(), cwd=work)
+    assert len(read_scores(work / "s")) == 1500
