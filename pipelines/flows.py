@@ -11,6 +11,7 @@ os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("PREFECT_SERVER_ALLOW_EPHEMERAL_MODE", "true")
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
 
+import logging
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -49,7 +50,16 @@ def _load_block(name: str) -> str:
         raise TanError(f"there is no Prefect Secret block named {name!r}") from None
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Where the message names the cause, a traceback only buries it."""
+    if record.exc_info and isinstance(record.exc_info[1], TanError):
+        record.exc_info = None
+    return True
+
+
 secrets.load_block = _load_block
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_without_traceback)
 
 
 def _worth_retrying(task: Any, run: Any, state: Any) -> bool:
@@ -143,6 +153,7 @@ def _run_where_configured(work: Callable[[str], dict[str, Any]], job_file: str) 
         "threads_per_worker": 1,
         "host": "127.0.0.1",
         "dashboard_address": None,
+        "silence_logs": logging.CRITICAL,
     }
     options = {"address": dask} if isinstance(dask, str) else {"cluster_kwargs": cluster}
     runner = require("prefect_dask", "dask").DaskTaskRunner(**options)

@@ -13,11 +13,12 @@ from .schema import Floats
 from .sketch import Sketch
 
 MAX_MDL_CUTS = 40
+FEW_VALUES = 12
 
 
 def keeps_every_value(sketch: Sketch, method: BinMethod, bins: int) -> bool:
     """Whether the column has few enough distinct values for each to have a bin."""
-    most = max(bins, 16) if method == "mdl+quantile" else max(bins, 2)
+    most = max(bins, FEW_VALUES) if method == "mdl+quantile" else max(bins, 2)
     return sketch.shift == 0 and len(sketch.keys) <= most
 
 

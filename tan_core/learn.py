@@ -16,8 +16,8 @@ from .options import Options
 from .schema import CLASS, Schema
 from .selection import select_attributes
 from .structure import Network, make_summable
-from .tables import SPREADS, Backoff, Conditional
-from .weighted import network_terms, weigh
+from .tables import Conditional
+from .weighted import class_tables, network_terms, weigh
 
 LEARNERS: dict[str, Callable[[Dependence, Options], list[Network]]] = {
     "nb": nb.learn,
@@ -65,7 +65,7 @@ def refresh(
     if terms and has_sample:
         return weigh([term.scope for term in terms], counts, resampled=False).member()
     if terms:
-        tables = Backoff(counts, SPREADS)
+        tables = class_tables(counts)
         factors = [Factor.term(tables(term.table.conditional).table, term.weight) for term in terms]
         known = dict(zip(before.classes, member[0].intercepts, strict=True))
         intercepts = [

@@ -30,7 +30,7 @@ class Variable:
 
     Codes run over the values (or bins), then the pooled level, then the null level. One more
     code, `size`, means unobserved. Bin i holds edges[i-1] < x <= edges[i]; the outer bins are
-    open. Dates count days and timestamps seconds from 1970 UTC.
+    open. Dates and timestamps count seconds from 1970 UTC.
     """
 
     name: str
@@ -119,7 +119,7 @@ class Variable:
     def format_edge(self, edge: float) -> str:
         """An edge in the column's own terms."""
         if self.type == "date":
-            return (EPOCH + timedelta(days=edge)).date().isoformat()
+            return (EPOCH + timedelta(seconds=edge)).date().isoformat()
         if self.type == "timestamp":
             return (EPOCH + timedelta(seconds=edge)).isoformat(" ")
         return repr(float(edge)).removesuffix(".0")

@@ -66,8 +66,8 @@ class SoftmaxProblem:
             residuals = self.residuals(best)
             pull = np.einsum("fkn,kn->f", terms, residuals.astype(np.float32))
             slope = ridge * (point - centre) - np.append(pull, residuals.sum(axis=1))
-            free = (point > floor) | (slope < 0)
             hessian = self._hessian(terms, best.probabilities) + np.diag(ridge)
+            free = (point > floor) | (slope < 0)
             step = np.zeros(len(point))
             step[free] = np.linalg.solve(hessian[np.ix_(free, free)], slope[free])
             for length in 0.5 ** np.arange(14):

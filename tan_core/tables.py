@@ -16,8 +16,7 @@ import numpy as np
 from .counts import Counts, Scope
 from .schema import CLASS, Floats, Schema
 
-STRENGTHS = tuple(4.0**power for power in range(9))
-SPREADS = (0.0, 0.25, 0.5, 1.0)
+STRENGTHS = tuple(2 * 4.0**power for power in range(8))
 TUNING_CELLS = 20_000
 
 
@@ -145,8 +144,14 @@ class Laplace:
 class Backoff:
     """Smooths each table towards the one below it in its chain, down to an add-one margin."""
 
-    def __init__(self, counts: Counts, spreads: Sequence[float] = (0.0,), unit: float = 1.0):
-        self.counts, self.spreads, self.unit = counts, spreads, unit
+    def __init__(
+        self,
+        counts: Counts,
+        strengths: Sequence[float] = STRENGTHS,
+        spreads: Sequence[float] = (0.0,),
+        unit: float = 1.0,
+    ) -> None:
+        self.counts, self.strengths, self.spreads, self.unit = counts, strengths, spreads, unit
         self.fitted: dict[Conditional, Fitted] = {}
 
     def prepare(self, conditionals: Iterable[Conditional]) -> None:
@@ -155,7 +160,7 @@ class Backoff:
     def __call__(self, conditional: Conditional) -> Fitted:
         if conditional not in self.fitted:
             if conditional.given:
-                base, strengths = self(conditional.chain()[-2]), STRENGTHS
+                base, strengths = self(conditional.chain()[-2]), self.strengths
             else:
                 base, strengths = None, (self.counts.schema.variable(conditional.child).size,)
             scaled = [self.unit * strength for strength in strengths]

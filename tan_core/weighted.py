@@ -19,11 +19,17 @@ from .sample import Sample, draw, patterns_per_class
 from .schema import CLASS, Floats, Ints, Schema
 from .softmax_fit import Penalty, SoftmaxProblem, Solution, Terms
 from .structure import Network
-from .tables import SPREADS, Backoff, Conditional, Fitted
+from .tables import STRENGTHS, Backoff, Conditional, Fitted
 
+SPREADS = (0.0, 0.1, 0.3, 0.6, 1.0)
 MAX_INTERACTIONS = 1024
 TERM_CELLS = 2**26  # terms times classes times sampled rows held in memory
-MAIN_RIDGE, MAIN_CENTRE, INTERACTION_RIDGE = 2.0, 0.3, 2.0
+MAIN_RIDGE, MAIN_CENTRE, INTERACTION_RIDGE, FEW_ROWS = 2.0, 0.3, 6.0, 100
+
+
+def class_tables(counts: Counts, unit: float = 1.0) -> Backoff:
+    """Weak smoothing is enough here: a table that says nothing gets no weight."""
+    return Backoff(counts, STRENGTHS[:4], SPREADS, unit)
 
 
 def network_terms(networks: Sequence[Network], relevance: Floats) -> list[Scope]:
@@ -48,6 +54,7 @@ class WeightedTerms:
 
     def __init__(self, counts: Counts, most_terms: int, resampled: bool) -> None:
         self.counts = counts
+        self.interaction_ridge = INTERACTION_RIDGE
         class_counts = counts[()]
         classes = len(class_counts)
         affordable = TERM_CELLS // (max(most_terms, 1) * (classes - 1) * classes)
@@ -55,7 +62,7 @@ class WeightedTerms:
         self.sample = sample = draw(counts.source.sample(), class_counts, per_class)
         unit = 2.0 if resampled else independent_row(sample, counts.schema)
         self.left_out = np.minimum(sample.copies, min(8 * unit, 1) if unit <= 1 else 2 * unit)
-        self.tables = Backoff(counts, SPREADS, unit)
+        self.tables = class_tables(counts, unit)
         self.prior = self.tables(Conditional(CLASS)).table
         shares = self.prior.probabilities
         # Sampling adds noise, so rows count only for what the sample can tell about them.
@@ -99,13 +106,18 @@ class WeightedTerms:
         self.values[len(self.scopes)] = self.held_out_term(scope) if values is None else values
         self.scopes.append(scope)
 
+    def penalty(self, scopes: Sequence[Scope]) -> Penalty:
+        """Firmer on tiny tables, where choosing terms and weighing them use the same few rows."""
+        main = np.array([len(scope) == 1 for scope in scopes], np.bool_)
+        firmness = 1 + FEW_ROWS / self.problem.row_weights.sum()
+        ridge = np.where(main, MAIN_RIDGE, self.interaction_ridge) * firmness
+        return Penalty(ridge, MAIN_CENTRE * main, ~main)
+
     def refit(self, tolerance: float = 1e-4) -> None:
-        main = np.array([len(scope) == 1 for scope in self.scopes], np.bool_)
-        ridge = np.where(main, MAIN_RIDGE, INTERACTION_RIDGE)
-        penalty = Penalty(ridge, MAIN_CENTRE * main, ~main)
-        start = np.append(self.solution.weights, np.zeros(len(main) - len(self.solution.weights)))
+        weights, intercepts = self.solution.weights, self.solution.intercepts
+        start = np.append(weights, np.zeros(len(self.scopes) - len(weights)))
         self.solution = self.problem.solve(
-            self.values[: len(main)], penalty, start, self.solution.intercepts, tolerance
+            self.values[: len(start)], self.penalty(self.scopes), start, intercepts, tolerance
         )
 
     def drop_idle(self) -> None:

@@ -1,70 +1,26 @@
 """Real servers on loopback, started for the tests that need them."""
 
-import glob
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 import uuid
 
-import httpx
 import pytest
 
-from tests.support import free_port, missing, wait_for
+from tests import servers
+from tests.servers import answers, free_port, wait_for
+from tests.support import missing
 
 os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
-PASSWORD = "s3cret-Pa55word"
-
-
-def answers(url):
-    try:
-        return httpx.get(url, trust_env=False).status_code < 500
-    except httpx.TransportError:
-        return False
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    found = [shutil.which("initdb"), *sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))]
-    if not any(found):
-        missing("PostgreSQL is not installed")
-    programs, port = os.path.dirname(next(filter(None, found))), free_port()
-    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-        with open(f"{folder}/password", "w") as file:
-            file.write(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [f"{programs}/{program}", "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run(
-            "initdb",
-            "-U",
-            "tan",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "-A",
-            "md5",
-            "--pwfile",
-            "password",
-            "-N",
-        )
-        run(
-            "pg_ctl",
-            "-w",
-            "-o",
-            f"-h 127.0.0.1 -p {port} -k {folder} -F -c jit=off",
-            "-l",
-            "log",
-            "start",
-        )
-        yield f"postgresql://tan:{PASSWORD}@127.0.0.1:{port}"
-        run("pg_ctl", "-m", "immediate", "stop")
+    try:
+        with servers.postgres_server() as url:
+            yield url
+    except servers.ServerMissingError as error:
+        missing(str(error))
 
 
 class Database:
@@ -95,33 +51,20 @@ def postgres(postgres_server):
 
 
 @pytest.fixture(scope="session")
-def s3_server():
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-        wait_for(lambda: answers(f"http://127.0.0.1:{port}/moto-api/"))
-        yield f"http://127.0.0.1:{port}"
-        server.kill()
+def s3_environment():
+    with servers.s3_server() as environment:
+        yield environment
 
 
 @pytest.fixture
-def bucket(s3_server, monkeypatch):
+def bucket(s3_environment, monkeypatch):
     """The URL of an empty bucket on the mock."""
     import boto3
 
-    names = (
-        "ENDPOINT_URL",
-        "ACCESS_KEY_ID",
-        "SECRET_ACCESS_KEY",
-        "REGION",
-        "EC2_METADATA_DISABLED",
-    )
-    for name, value in zip(
-        names, (s3_server, "testing", PASSWORD, "us-east-1", "true"), strict=True
-    ):
-        monkeypatch.setenv(f"AWS_{name}", value)
+    for name, value in s3_environment.items():
+        monkeypatch.setenv(name, value)
     name = f"b{uuid.uuid4().hex}"
-    boto3.client("s3", endpoint_url=s3_server).create_bucket(Bucket=name)
+    boto3.client("s3", endpoint_url=s3_environment["AWS_ENDPOINT_URL"]).create_bucket(Bucket=name)
     return f"s3://{name}"
 
 

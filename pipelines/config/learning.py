@@ -139,4 +139,4 @@ class LearnSettings(ColumnSettings):
         method = (own and own.method) or self.binning or ("quantile" if bins else "mdl+quantile")
         if method == "mdl+quantile" and self.chosen_estimator != "weighted":
             return method, bins or 4
-        return method, bins or 10
+        return method, bins or (8 if self.kind == "grown" else 12)

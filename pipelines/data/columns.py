@@ -55,13 +55,13 @@ def keep_rows(table: pa.Table, keep: Mask) -> pa.Table:
 
 
 def to_numbers(array: pa.Array) -> Floats:
-    """Null becomes NaN, dates become days, and timestamps, times and durations seconds."""
+    """Null becomes NaN, and dates, timestamps, times and durations become seconds."""
     if types.is_dictionary(array.type):
         return np.append(to_numbers(array.dictionary), np.nan).take(_indices(array))
     divisor = 1.0
     if types.is_date(array.type):
-        array = array.cast(pa.date32(), safe=False).view(pa.int32())
-    elif types.is_temporal(array.type):
+        return to_numbers(array.cast(pa.date32(), safe=False).view(pa.int32())) * DAY
+    if types.is_temporal(array.type):
         divisor = PER_SECOND[array.type.unit]
         array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
     elif types.is_decimal(array.type):

@@ -19,8 +19,8 @@ from tan_core.sketch import Sketch
 from tan_core.text import TextFactor
 
 from ..config.learning import LearnSettings
-from .columns import NO_AMOUNT
-from .encoding import read_number
+from .columns import DAY, NO_AMOUNT
+from .encoding import TEMPORAL, read_number
 from .profile import MAX_DISTINCT, ColumnProfile, Profile
 from .roles import Roles
 
@@ -50,7 +50,7 @@ def retyped(profile: Profile, roles: Roles) -> dict[str, Literal["text", "number
         if column.sketch is None:
             if len(column.levels) > 20 and _are_amounts(column) and "." in "".join(column.levels):
                 changes[name] = "number"
-        elif len(column.types) > 1 and not column.types <= {"integer", "number"}:
+        elif len(column.types) > 1 and column.types not in ({"integer", "number"}, {*TEMPORAL}):
             is_amount = column.types <= {"text", "integer", "number"} and _are_amounts(column)
             if not is_amount and len(column.sketch.keys) > 100 and "number" in column.types:
                 kinds = " and ".join(sorted(column.types))
@@ -157,7 +157,7 @@ def _binned(
     earlier: Mapping[str, dict[str, Any]],
     result: Design,
 ) -> Variable:
-    kind = cast(ColumnType, "number" if "number" in column.types else min(column.types))
+    kind = cast(ColumnType, max(column.types))  # number over integer, timestamp over date
     has_null, sketch = column.present < rows, cast(Sketch, column.sketch)
     if (own := settings.column_bins.get(name)) and own.edges:
         edges = tuple(read_number(edge, name, kind) for edge in own.edges)
@@ -176,6 +176,8 @@ def _binned(
             result.refitted[name] = f"there are over {OUTGROWN} times as many rows"
     if not state or name in result.refitted:
         edges = bin_edges(sketch, method, bins, whole=kind != "number")
+        if kind == "date":
+            edges = tuple(sorted({edge // DAY * DAY for edge in edges}))
         shares = bin_shares(sketch, edges)
         rule = [kind, method, bins]
         state = {"rule": rule, "edges": edges, "shares": shares.tolist(), "rows": column.present}

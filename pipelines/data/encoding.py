@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def read_number(value: Any, column: str, wanted: ColumnType) -> float:
         ):
             return math.nan
         if wanted not in TEMPORAL:
-            return float(value)
+            return value.total_seconds() if isinstance(value, timedelta) else float(value)
         moment = datetime.fromisoformat(
             str(value).strip() if isinstance(value, str | date | np.datetime64) else value
         )
@@ -38,11 +38,11 @@ def read_number(value: Any, column: str, wanted: ColumnType) -> float:
         kind = "a date in ISO form" if wanted in TEMPORAL else "a number"
         raise TanError(f"column {column!r}: {str(value)[:60]!r} is not {kind}") from None
     seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return seconds // DAY if wanted == "date" else seconds
+    return seconds // DAY * DAY if wanted == "date" else seconds
 
 
 def read_numbers(array: pa.Array, column: str, wanted: ColumnType) -> Floats:
-    """A column in the units of `wanted`, from any type that can mean such values."""
+    """A column as `wanted` values, from any type that can mean such values."""
     found = column_type(array.type)
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
@@ -57,9 +57,7 @@ def read_numbers(array: pa.Array, column: str, wanted: ColumnType) -> Floats:
     if found is None or (found in TEMPORAL) != (wanted in TEMPORAL):
         raise _incompatible(column, array.type, wanted)
     values = to_numbers(array)
-    if found in TEMPORAL and found != wanted:
-        return values // DAY if wanted == "date" else values * DAY
-    return values
+    return np.floor(values / DAY) * DAY if (found, wanted) == ("timestamp", "date") else values
 
 
 def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:

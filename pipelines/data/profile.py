@@ -14,7 +14,7 @@ from tan_core.errors import TanError
 from tan_core.schema import NUMERIC_TYPES, ColumnType, Ints
 from tan_core.sketch import Sketch, merge_sketches, sketch_numbers
 
-from .columns import column_type, count_codes, one_chunk, to_distinct
+from .columns import DAY, column_type, count_codes, one_chunk, to_distinct
 from .encoding import read_numbers
 from .progress import advance
 from .roles import Labelled, Roles, check_class_count
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 
 MAX_DISTINCT = 1_200_000
 MAX_TOKEN_COUNTS = 20_000_000
+# The values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
+_NARROWER: dict[str, tuple[ColumnType, float]] = {
+    "number": ("integer", 1),
+    "timestamp": ("date", DAY),
+}
 
 
 @dataclass
@@ -161,8 +166,10 @@ def _profile_numbers(
         weights = None if weights is None else weights[finite]
     if not present:
         return ColumnProfile()
-    if kind == "number" and all((part == np.floor(part)).all() for part in (numbers[:64], numbers)):
-        kind = "integer"
+    if kind in _NARROWER:
+        narrower, unit = _NARROWER[kind]
+        if all((np.floor(part / unit) * unit == part).all() for part in (numbers[:64], numbers)):
+            kind = narrower
     sketch = sketch_numbers(numbers, labels, len(rows.classes), weights, shift)
     return ColumnProfile({kind}, present, sketch=sketch, low=low, high=high)
 

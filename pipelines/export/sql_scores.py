@@ -1,4 +1,4 @@
-"""From the relation `levels` to `scores`, with a log score s<k> for each class.
+"""From the relation `tan_levels` to `tan_scores`, with a log score s<k> for each class.
 
 A small model is a sum of CASE expressions. Any other looks its cells up in one table, and sums
 unobserved attributes out one at a time for the rows that have some.
@@ -51,11 +51,11 @@ class ScoreSql:
             and size <= INLINE_VALUES
             and len(self.lookup) <= INLINE_FACTORS
         ):
-            return [named_query("scores", self._inline(), keep=True)]
+            return [named_query("tan_scores", self._inline(), keep=True)]
         queries = [self._lookup_table()]
         if any(part.needs_summing for _, part in self.parts):
             numbers = ([str(level)] for level in range(max(self.sizes)))
-            queries.append(values_table("numbers", ["n"], numbers))
+            queries.append(values_table("tan_numbers", ["n"], numbers))
         cells, summed = [], []
         for position, (member, part) in enumerate(self.parts):
             head = f"row_id, {member} AS bag, {position} AS part"
@@ -67,23 +67,26 @@ class ScoreSql:
                 queries += steps
                 summed.append(f"SELECT {head}, {', '.join(self.values)} FROM {last}")
                 condition = f"NOT ({open_rows})"
-            rows = "levels"
+            rows = "tan_levels"
             if condition:
-                rows = f"rows_{position}"
+                rows = f"tan_rows_{position}"
                 queries.append(
-                    named_query(rows, f"SELECT * FROM levels WHERE {condition}", keep=True)
+                    named_query(rows, f"SELECT * FROM tan_levels WHERE {condition}", keep=True)
                 )
             for scope, index in self.tables[position]:
                 cell = self._cell(scope, self.lookup[index][0])
                 cells.append(f"SELECT {head}, {cell} AS cell FROM {rows} {self._about(scope)}")
         sums = ", ".join(f"coalesce(sum({v}), 0) AS {v}" for v in self.values)
         pieces = [
-            f"SELECT row_id, bag, part, {sums}\nFROM cells LEFT JOIN lookup USING (cell)\n"
+            f"SELECT row_id, bag, part, {sums}\nFROM tan_cells LEFT JOIN tan_lookup USING (cell)\n"
             "GROUP BY row_id, bag, part",
             *summed,
         ]
-        queries += [named_query("cells", union_all(cells)), named_query("parts", union_all(pieces))]
-        return [*queries, named_query("scores", self._combine(), keep=True)]
+        queries += [
+            named_query("tan_cells", union_all(cells)),
+            named_query("tan_parts", union_all(pieces)),
+        ]
+        return [*queries, named_query("tan_scores", self._combine(), keep=True)]
 
     def _tables(self, part: ComponentScorer) -> list[tuple[Scope, int]]:
         """Each scope with its place in the lookup. All constants become the first table."""
@@ -128,7 +131,7 @@ class ScoreSql:
                 )
                 lines.append(f"{self._about(scope)}\n  {term}")
             columns.append("\n  ".join(lines) + f"\n  AS s{k + 1}")
-        return select(columns, "levels")
+        return select(columns, "tan_levels")
 
     def _lookup_table(self) -> str:
         """Cells that add nothing are left out."""
@@ -143,7 +146,7 @@ class ScoreSql:
             for (start, rows), cells in zip(self.lookup, filled, strict=True)
             for cell, values in zip(cells.tolist(), rows[cells].tolist(), strict=True)
         ]
-        return values_table("lookup", ["cell", *self.values], listed)
+        return values_table("tan_lookup", ["cell", *self.values], listed)
 
     def _gate(self, part: ComponentScorer) -> str | None:
         gate, is_open = part.component.gate, part.component.open_levels
@@ -157,9 +160,11 @@ class ScoreSql:
         that are then complete, and sums one attribute out."""
         (_, constant), *pending = self.tables[position]
         first = [f"{self._real(v)} AS v{k}" for k, v in enumerate(self.lookup[constant][1][0])]
-        name = f"open_{position}"
+        name = f"tan_open_{position}"
         columns = ["row_id", *(f"x{attribute}" for attribute in used), *first]
-        queries = [named_query(name, f"SELECT {', '.join(columns)} FROM levels WHERE {open_rows}")]
+        queries = [
+            named_query(name, f"SELECT {', '.join(columns)} FROM tan_levels WHERE {open_rows}")
+        ]
         left, filled = list(used), set[int]()
         for node in _depth_first(
             elimination_order((s for s, _ in pending), self.sizes.__getitem__)
@@ -171,11 +176,12 @@ class ScoreSql:
             level = {a: f"coalesce(x{a}, n{a}.n)" if a in new else f"x{a}" for a in left}
             left.remove(node)
             joins = [
-                f"LEFT JOIN numbers n{a} ON x{a} IS NULL AND n{a}.n < {self.sizes[a]}" for a in new
+                f"LEFT JOIN tan_numbers n{a} ON x{a} IS NULL AND n{a}.n < {self.sizes[a]}"
+                for a in new
             ]
             for scope, index in mine:
                 cell = self._cell(scope, self.lookup[index][0], level.__getitem__)
-                joins.append(f"LEFT JOIN lookup t{index} ON t{index}.cell = {cell}")
+                joins.append(f"LEFT JOIN tan_lookup t{index} ON t{index}.cell = {cell}")
             sums = [
                 " + ".join([f"{name}.{v}", *(f"coalesce(t{i}.{v}, 0)" for _, i in mine)])
                 + f" AS {v}"
@@ -184,7 +190,7 @@ class ScoreSql:
             kept = [f"{level[a]} AS x{a}" for a in left]
             grown = f"SELECT {', '.join(['row_id', *kept, *sums])}\nFROM {name} " + "\n".join(joins)
             groups = ", ".join(["row_id", *(f"x{a}" for a in left)])
-            name = f"without_{position}_{node}"
+            name = f"tan_without_{position}_{node}"
             about = comment(f"sum out {self.model.schema.names[node]}")
             queries.append(named_query(name, f"{about}\n{self._log_sum(grown, groups)}", keep=True))
         return queries, name
@@ -203,7 +209,7 @@ class ScoreSql:
 
     def _combine(self) -> str:
         """Mix each bag's parts, then average the bags."""
-        source, scores = "parts", [f"avg({v})" for v in self.values]
+        source, scores = "tan_parts", [f"avg({v})" for v in self.values]
         if self.is_relative:
             scores.insert(0, self._real(0))
         elif self.is_mixture and self.parts[0][1].component.label is not None:
@@ -215,14 +221,16 @@ class ScoreSql:
             fallbacks = ", ".join(
                 str(i) for i, (_, p) in enumerate(self.parts) if p.component.is_fallback
             )
-            counted = "SELECT *, count(*) OVER (PARTITION BY row_id, bag) AS taking_part FROM parts"
+            counted = (
+                "SELECT *, count(*) OVER (PARTITION BY row_id, bag) AS taking_part FROM tan_parts"
+            )
             chosen = f"SELECT * FROM ({counted}) AS counted WHERE taking_part = 1 OR part NOT IN ({fallbacks})"
             source = f"({self._log_sum(chosen, 'row_id, bag')}) AS mixed"
         columns = ["row_id", *(f"{score} AS s{k}" for k, score in enumerate(scores))]
         averaged = f"{select(columns, source)} GROUP BY row_id"
         if not self.keys:
             return averaged
-        return f"SELECT averaged.*, {', '.join(self.keys)}\nFROM ({averaged}) AS averaged JOIN levels USING (row_id)"
+        return f"SELECT averaged.*, {', '.join(self.keys)}\nFROM ({averaged}) AS averaged JOIN tan_levels USING (row_id)"
 
 
 def _depth_first(cliques: Sequence[Scope]) -> list[int]:

@@ -30,12 +30,14 @@ def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str])
     if len(model.used) + len(keys) + 2 * schema.target.size > MAX_COLUMNS:
         raise TanError(f"the SELECT would need over {MAX_COLUMNS:,} columns: use fewer (select)")
     kept = [f"k{position}" for position in range(len(keys))]
+    if table.strip('"').lower().startswith("tan_") and dialect is DIALECTS["sqlite"]:
+        table = f"main.{table}"  # or SQLite could take it for one of the queries below
     parts = _levels(trained, table, dialect, keys) + ScoreSql(model, dialect, kept).queries()
     classes = range(schema.target.size)
     top = _greatest([f"s{k}" for k in classes], dialect)
     odds = [f"exp({dialect.greatest}(s{k} - top, -700)) AS e{k}" for k in classes]
-    ranked = f"(SELECT *, {top} AS top FROM scores) AS ranked"
-    parts.append(named_query("odds", select(["row_id", *kept, *odds], ranked), keep=True))
+    ranked = f"(SELECT *, {top} AS top FROM tan_scores) AS ranked"
+    parts.append(named_query("tan_odds", select(["row_id", *kept, *odds], ranked), keep=True))
     total = " + ".join(f"e{k}" for k in classes)
     outputs = [
         *kept,
@@ -47,7 +49,7 @@ def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str])
     if dialect is DIALECTS["postgres"] and (long := [n for n in names if len(n.encode()) > 63]):
         raise TanError(f"PostgreSQL would cut the column name {long[0]!r} short")
     columns = [f"{value} AS {quote(name)}" for value, name in zip(outputs, names, strict=True)]
-    final = select(columns, f"(SELECT *, {total} AS total FROM odds) AS summed")
+    final = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS summed")
     settings = trained.settings
     about = f"{settings.kind} ({settings.chosen_estimator}) for {settings.target}, version {trained.version}"
     return f"{comment(about)}\nWITH " + ",\n".join(parts) + f"\n{final}\nORDER BY row_id"
@@ -84,10 +86,9 @@ def _levels(trained: Trained, table: str, dialect: Dialect, keys: Sequence[str])
                 mark = "" if "?" in variable.codes else f" OR {name} = '?'"
                 level = f"CASE WHEN {name} IS NULL{mark} THEN {variable.null_code} ELSE {level} END"
         levels.append(f"{comment(variable.name)}\n  {level} AS x{attribute}")
-    # The source comes first, so that no name of ours can hide it.
     first = named_query("tan_rows", select(cleaned, f"{quote_table(table)} AS source"), keep=True)
     encoded = select([*common, *levels], "\n".join(["tan_rows", *joins]))
-    return [first, *parts, named_query("levels", encoded, keep=True)]
+    return [first, *parts, named_query("tan_levels", encoded, keep=True)]
 
 
 def _spellings(variable: Variable, column: str) -> list[tuple[str, str, dict[str, int]]]:

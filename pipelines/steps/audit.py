@@ -66,6 +66,7 @@ def require_passed(checks: list[Check]) -> None:
 def query(tables: Mapping[str, pa.Table], sql: str) -> pa.Table:
     with audit_database(tables) as connection:
         try:
-            return connection.execute(sql).to_arrow_table()
+            result = connection.sql(sql)
+            return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
             raise TanError(f"the query failed: {' '.join(str(error).split())}") from None

@@ -22,9 +22,9 @@ from tan_core.text import TextFactor
 
 from ..config.commands import FitSettings
 from ..data.design import Design, design
+from ..data.location import portable
 from ..data.profile import Profile
 from ..data.roles import Roles, resolve_names
-from ..data.location import portable
 from ..data.sources.base import Source
 from ..data.sources.window import Window
 from ..store.trained import Evidence, Trained
@@ -69,9 +69,8 @@ def profile_stage(
     corpus: Corpus,
     settings: FitSettings,
     earlier_bins: Mapping[str, dict[str, Any]] | None = None,
-    profile: Profile | None = None,
 ) -> Fitting:
-    profile = profile or corpus.profile()
+    profile = corpus.profile()
     planned = design(profile, corpus.roles, settings, earlier_bins or {})
     return Fitting(
         settings, corpus, profile, planned, counts_of(corpus, planned.schema, [settings])

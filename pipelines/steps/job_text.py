@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 import textwrap
 from collections.abc import Mapping
 from importlib.resources import files

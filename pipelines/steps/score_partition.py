@@ -19,8 +19,8 @@ from ..data.sources.base import Batch, Partition
 from ..data.threads import in_order
 from ..store.cache import digest
 from ..store.registry import Registry
-from ..store.score_folder import Record, ScoreFolder
 from ..store.score_columns import score_columns
+from ..store.score_folder import Record, ScoreFolder
 from ..store.score_table import ScoreTable
 from ..store.trained import Trained
 from .monitoring import Observed, refuse_mostly_unseen

@@ -49,12 +49,13 @@ class Training:
         self.units = training_rows(self.source, settings.key, self.settings.held_out_share).units
         self.cache = CountCache(self.registry.root / "cache")
         corpus = Corpus(self.units, roles, settings, self.cache, self.fan_out)
-        profile = corpus.profile()
         # Old edges are worth keeping only if counts made with them are.
-        self.keeps_bins = not self.settings.refit_bins and len(corpus.counted) < len(corpus.units)
-        self.earlier_bins = self._current_lineage().get("bins", {})
+        current = self._current_lineage()
+        shares_rows = any(set(corpus.keys) & set(current.get("digests", ())))
+        self.keeps_bins = shares_rows and not self.settings.refit_bins
+        self.earlier_bins = current.get("bins", {})
         earlier = self.earlier_bins if self.keeps_bins else {}
-        self.fitting = profile_stage(corpus, settings, earlier, profile)
+        self.fitting = profile_stage(corpus, settings, earlier)
 
     def count(self) -> None:
         count_stage(self.fitting)

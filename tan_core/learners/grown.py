@@ -8,46 +8,46 @@ the loss by more than chance does.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, takewhile
 
 import numpy as np
 
 from ..counts import Scope
 from ..graph import ranked
 from ..schema import CLASS
+from ..softmax_fit import Terms
 from ..tables import Conditional
-from ..weighted import INTERACTION_RIDGE, WeightedTerms
+from ..weighted import WeightedTerms
 
-MAX_ORDER = 4
-ROUNDS = 16
+MAX_ORDER, ROUNDS = 4, 16
 TERM_CELLS, TOTAL_CELLS = 2**17, 2**22
-SCREENED, SCREENED_ROWS, COUNTED, ADDED = 1500, 40_000, 40, 16
-LEAST_GAIN = 3.5  # gradient squared over curvature: about a squared z-score
+SCREENED, SCREENED_ROWS, COUNTED, ADDED = 1500, 40_000, 80, 16  # in each round
+MANY_ROWS = 500_000  # past these, counting is the main cost, and half as many scopes are counted
+RIDGE = 3.0
+# Gradient squared over curvature, about a squared z-score. A leap extends a scope that is not in
+# use; there are many more of those, so chance alone takes them further.
+LEAST_GAIN, LEAP_GAIN = 4.0, 10.0
+REST = 2  # rounds before a scope is tried again
 
 
 def grow(terms: WeightedTerms, attributes: Sequence[int]) -> None:
+    """Add interactions until they stop helping or `terms` is full."""
     counts, random = terms.counts, np.random.default_rng(0)
-    rejected: dict[Scope, int] = {}
+    terms.interaction_ridge, full = RIDGE, len(terms.values)
+    tried: dict[Scope, int] = {}
     for round_number in range(ROUNDS):
         spare = TOTAL_CELLS - sum(counts.cells(s) for s in terms.scopes if len(s) > 1)
         options = _extensions(terms, attributes, min(spare, TERM_CELLS))
-        options = [scope for scope in options if rejected.get(scope, -9) < round_number - 2]
-        if not options or len(terms.scopes) == len(terms.values):
+        options = [
+            s for s in options if s not in tried or tried[s] < round_number - REST
+        ] or options
+        if not options or len(terms.scopes) == full:
             break
-        options = _screen(terms, options, random)
-        terms.prepare(options)
-        loss, before = terms.solution.loss, len(terms.scopes)
-        values = [terms.held_out_term(scope) for scope in options]
-        gains = _gains(terms, values)
-        for position in ranked(gains):
-            scope = options[position]
-            full = len(terms.scopes) >= min(before + ADDED, len(terms.values))
-            if gains[position] <= LEAST_GAIN:
-                rejected[scope] = round_number
-            elif not full and counts.cells(scope) <= spare:
-                terms.add(scope, values[position])
-                spare -= counts.cells(scope)
-        if len(terms.scopes) == before:
-            break
+        options = _screen(terms, options, random)[: COUNTED // (1 + (counts.rows > MANY_ROWS))]
+        tried.update(dict.fromkeys(options, round_number))
+        loss, most = terms.solution.loss, min(ADDED, full - len(terms.scopes))
+        for scope, values in _choose(terms, options, most, spare):
+            terms.add(scope, values)
         terms.refit(tolerance=1e-3)
         terms.drop_idle()
         _forget_unused(terms, options)
@@ -58,12 +58,14 @@ def grow(terms: WeightedTerms, attributes: Sequence[int]) -> None:
 
 
 def _extensions(terms: WeightedTerms, attributes: Sequence[int], most_cells: int) -> list[Scope]:
-    """Each scope in use plus one attribute, the extensions of the strongest terms first."""
+    """Each scope in use plus one attribute, those of the strongest terms first; while they are
+    few, their own extensions too."""
     sizes, used = terms.counts.schema.sizes, terms.values[: len(terms.scopes), :, ::16]
     strength = np.abs(terms.solution.weights) * used.std(axis=2).mean(axis=1)
     taken = {frozenset(scope) for scope in terms.scopes}
     found = []
-    for scope in (terms.scopes[position] for position in ranked(strength)):
+    parents = [terms.scopes[position] for position in ranked(strength)]
+    for scope in chain(parents, takewhile(lambda _: len(found) < SCREENED, found)):
         room = most_cells // terms.counts.cells(scope) if len(scope) < MAX_ORDER else 0
         for attribute in attributes:
             if 1 < sizes[attribute] <= room and attribute not in scope:
@@ -77,7 +79,7 @@ def _extensions(terms: WeightedTerms, attributes: Sequence[int], most_cells: int
 
 
 def _screen(terms: WeightedTerms, options: list[Scope], random: np.random.Generator) -> list[Scope]:
-    """The scopes in whose cells the residuals of different rows agree most."""
+    """The scopes, those first in whose cells the residuals of different rows agree most."""
     if len(options) > SCREENED:  # half by the strength of their parent term, half by lot
         half = SCREENED // 2
         lots = half + random.choice(len(options) - half, half, replace=False)
@@ -111,26 +113,35 @@ def _screen(terms: WeightedTerms, options: list[Scope], random: np.random.Genera
         damped = noise + 0.5
         spread = ((noise / damped) ** 2).sum() + 1e-9
         scores[position] = ((agreement - noise) / damped).sum() / spread**0.25
-    return [options[position] for position in ranked(scores)[:COUNTED]]
+    return [options[position] for position in ranked(scores)]
 
 
-def _gains(terms: WeightedTerms, values: Sequence[np.ndarray]) -> np.ndarray:
-    """Gradient squared over curvature for each new term, negative where it would mislead."""
+def _choose(
+    terms: WeightedTerms, options: Sequence[Scope], most: int, spare_cells: int
+) -> list[tuple[Scope, Terms]]:
+    """The terms with the greatest gradient squared over curvature, if it is more than chance."""
+    terms.prepare(options)
     p, weights = terms.solution.probabilities, terms.problem.row_weights
-    residuals = terms.problem.residuals(terms.solution)
-    gains = []
-    for term in values:
-        slope = np.einsum("kn,kn->", term, residuals)
-        weighted = term * p
-        spread = np.einsum("kn,kn->n", weighted, term) - weighted.sum(axis=0) ** 2
-        gains.append(slope * abs(slope) / ((spread * weights).sum() + INTERACTION_RIDGE))
-    return np.array(gains)
+    residuals, passing = terms.problem.residuals(terms.solution), []
+    for scope in options:
+        values = terms.held_out_term(scope)
+        slope, weighted = np.einsum("kn,kn->", values, residuals), values * p
+        spread = np.einsum("kn,kn->n", weighted, values) - weighted.sum(axis=0) ** 2
+        gain = max(slope, 0) ** 2 / ((spread * weights).sum() + RIDGE)
+        if gain > (LEAST_GAIN if scope[:-1] in terms.scopes else LEAP_GAIN):
+            passing = sorted([*passing, (-gain, scope, values)], key=lambda each: each[:2])[:most]
+    chosen = []
+    for _, scope, values in passing:
+        if (cells := terms.counts.cells(scope)) <= spare_cells:
+            chosen.append((scope, values))
+            spare_cells -= cells
+    return chosen
 
 
 def _forget_unused(terms: WeightedTerms, tried: Sequence[Scope]) -> None:
     needed = {scope[:end] for scope in terms.scopes for end in range(len(scope) + 1)}
     counted = {tuple(sorted(scope)) for scope in needed}
-    for scope in set(tried) - needed:
+    for scope in {each[:end] for each in tried for end in range(2, len(each) + 1)} - needed:
         terms.tables.fitted.pop(Conditional(CLASS, scope), None)
         if tuple(sorted(scope)) not in counted:
             terms.counts.known.pop(tuple(sorted(scope)), None)

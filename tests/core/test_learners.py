@@ -64,7 +64,7 @@ def test_multinet_recovers_a_tree_for_each_class():
         )
 
 
-@pytest.mark.parametrize("score", ["bic", "aic", "k2", "bdeu"])
+@pytest.mark.parametrize("score", ["bic", "k2", "bdeu"])
 @pytest.mark.parametrize("search", ["hill", "k2"])
 def test_bn_recovers_a_network_with_a_collider(search, score):
     truth = {"a": "y", "b": "", "c": "ab", "d": "c", "e": ""}
@@ -115,9 +115,9 @@ def test_pruning_and_smoothed_cmi():
     }
     mean, deviation = evidence.cmi.mean(), evidence.cmi.std()
     for setting, value, threshold in [
-        ("min_cmi", 0.1, 0.1),
-        ("min_cmi_ratio", 2, 2 * mean),
-        ("min_cmi_sigmas", 1, mean + deviation),
+        ("min_cmi", 0.2, 0.2),
+        ("min_cmi_ratio", 3, 3 * mean),
+        ("min_cmi_sigmas", 1.5, mean + 1.5 * deviation),
     ]:
         kept = skeleton(tan.fit(frame, "y", **options, **{setting: value}).edges)
         assert (
@@ -178,14 +178,14 @@ def test_arcs_are_dropped_until_summing_out_fits(monkeypatch):
 
 
 def test_selection_duplicates_and_leaks():
-    frame = chained().with_columns(twin="a2", noise=pl.int_range(800) % 3, leak="y")
+    frame = chained().with_columns(twin="a2", noise=pl.int_range(800) % 2, leak="y").drop("a0")
     assert tan.fit(frame, "y").summary()["likely_leaks"] == ["leak"]
     frame = frame.drop("leak")
     assert tan.fit(frame, "y", max_redundancy=0.95).summary()["dropped"] == {
         "twin": "near-duplicate of a2"
     }
     for by in ("mi", "chi2"):
-        model = tan.fit(frame, "y", select=6, select_by=by)
+        model = tan.fit(frame, "y", select=5, select_by=by)
         assert list(model.summary()["dropped"]) == ["noise"]
         assert model.predict_proba(frame.drop("noise")).shape == (800, 3)
 

@@ -86,8 +86,8 @@ def test_the_sample_keeps_rare_classes_and_heavy_patterns_whatever_the_split(tmp
 
 def test_growth_finds_a_triple_and_stops():
     frame = noise(4000, 8, 2)
-    x = [pl.col(f"x{i}") == "1" for i in range(4)]
-    frame = frame.with_columns(y=((x[0] & x[1]) ^ x[2]) | (x[3] & x[0] & x[2]))
+    x = [pl.col(f"x{i}") == "1" for i in range(5)]
+    frame = frame.with_columns(y=(x[0] & x[1]) ^ (x[2] & x[3]) ^ (x[4] & x[0]))
     model = tan.fit(frame[:3000], "y", kind="grown")
     assert (
         model.evaluate(frame[3000:])["log_loss"]

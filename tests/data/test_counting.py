@@ -3,12 +3,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+import tan_pipelines as tan
 from tan_core.schema import Schema, Variable
 from tan_pipelines.data import counting, scratch
 from tan_pipelines.data.counting import Rows, count_rows, split_tables, table_shapes
 from tan_pipelines.data.packing import plan_blocks
-
-import tan_pipelines as tan
 from tests.support import assert_close, churn, fingerprint
 
 

@@ -90,7 +90,7 @@ FORMS = {
     "uk_dates.csv": text(date_format="%d/%m/%Y"),
     "german_dates.csv": text(date_format="%d.%m.%y"),
     "named_dates.csv": text(date_format="%d-%b-%Y"),
-    "long_dates.csv": text(date_format="%B %e, %Y").replace("  ", " "),
+    "long_dates.csv": text(respelled("joined", lambda d: f"{d:%B} {d.day}, {d.year}")),
     "midnight_dates.csv": text(respelled("joined", "{} 00:00:00".format)),
 }
 

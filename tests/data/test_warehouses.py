@@ -1,5 +1,6 @@
 """Against a real PostgreSQL, an S3 mock, and Delta and Iceberg tables."""
 
+import os
 import sys
 from datetime import date
 
@@ -10,8 +11,8 @@ import tan_pipelines as tan
 from tan_pipelines.config.commands import TrainSettings
 from tan_pipelines.data.location import Location
 from tan_pipelines.steps.train import training
-from tests.conftest import PASSWORD
-from tests.support import assert_close, churn, cli, cli_json, fingerprint, free_port, refused
+from tests.servers import PASSWORD, free_port
+from tests.support import assert_close, churn, cli, cli_json, fingerprint, refused
 
 ROWS = churn()
 EXPECTED = tan.fit(ROWS, "churned", key="id")
@@ -167,7 +168,7 @@ def test_iceberg(on_s3, tmp_path, request):
     if on_s3:
         options = {
             "warehouse": request.getfixturevalue("bucket"),
-            "s3.endpoint": request.getfixturevalue("s3_server"),
+            "s3.endpoint": os.environ["AWS_ENDPOINT_URL"],
             "s3.region": "us-east-1",
         }
         options |= {

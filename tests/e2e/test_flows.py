@@ -11,18 +11,16 @@ import pytest
 import yaml
 
 import tan_pipelines as tan
-from tests.conftest import PASSWORD
+from tests.servers import PASSWORD, free_port, wait_for
 from tests.support import (
     ROOT,
     TAN,
     churn,
     cli,
     fingerprint,
-    free_port,
     process,
     read_scores,
     shared,
-    wait_for,
     write_partitions,
 )
 
@@ -216,7 +214,7 @@ def test_flights_month_by_month_from_postgres(postgres, tmp_path):
     assert tan.audit(model, postgres.url)["passed"]
     restated = tan.load(model).version
 
-    postgres.run("UPDATE flights SET class = (SELECT max(class) FROM flights) WHERE id % 2 = 0")
+    postgres.run("UPDATE flights SET class = (ARRAY['late', 'on_time'])[1 + id % 2]")
     with pytest.raises(tan.CheckFailed, match="min_auc"):
         tan.train(**reading, model=model, **options)
     assert tan.load(model).version == restated

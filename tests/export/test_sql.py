@@ -55,8 +55,8 @@ def made_awkward(model, frame):
         own, lot = pl.col(variable.name), pl.Series(random.random(len(frame)))
         if variable.edges:
             edges = random.choice(variable.edges, len(frame)).tolist()
-            if unit := {"date": 86400, "timestamp": 1}.get(variable.type):
-                edges = [EPOCH + timedelta(seconds=edge * unit) for edge in edges]
+            if variable.type in ("date", "timestamp"):
+                edges = [EPOCH + timedelta(seconds=edge) for edge in edges]
             own = (
                 pl.when(lot < 0.3)
                 .then(pl.Series(edges).cast(frame[variable.name].dtype))
@@ -96,7 +96,7 @@ def test_keys_priors_costs_and_infinities(run):
     model = tan.fit(churn(), "churned", key="id", prior={"yes": 0.1}, threshold=0.15, max_levels=2)
     frame = made_awkward(model, churn(200, 1))
     frame[0, "spend"], frame[1, "spend"], frame[2, "spend"] = np.inf, -np.inf, np.nan
-    found = run(model, frame, "levels")
+    found = run(model, frame, "tan_levels")
     assert_same_scores(found, model, frame)
     assert found.columns == ["id", "prediction", "p_no", "p_yes", "model_version"] and found[
         "id"

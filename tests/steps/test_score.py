@@ -199,7 +199,8 @@ def test_scores_go_to_a_table_of_the_source_database(folders, tmp_path):
     def run(sql):
         with duckdb.connect(file) as connection:
             connection.register("frame", churn(600))
-            return connection.execute(sql).pl()
+            result = connection.sql(sql)
+            return None if result is None else result.pl()
 
     run("CREATE TABLE rows AS FROM frame")
     assert len(tan.score(file, folders[1], file, **options)["scored"]) == 5

@@ -23,7 +23,7 @@ class Workbook(TextTable):
             sheets = ", ".join(book.sheet_names)
             raise TanError(f"{self}: no sheet {self.settings.table!r}; it has: {sheets}")
         names = [self.settings.table] if self.settings.table else book.sheet_names
-        loaded = {name: book.get_sheet_by_name(name) for name in names}
+        loaded = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         merits = {}
         for name, sheet in loaded.items():
             head = sheet.to_python(nrows=HEAD_ROWS)

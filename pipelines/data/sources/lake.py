@@ -76,6 +76,7 @@ def open_iceberg(name: str, location: Location | None, window: Window | None) ->
     options = {"s3.endpoint": s3_endpoint(), "s3.region": s3_region()}
     properties = {key: value for key, value in options.items() if value}
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    os.environ.setdefault("POLARS_ICEBERG_PLANNER", "pyiceberg")
     try:
         if location is None:
             catalog, _, identifier = name.removeprefix("iceberg://").partition("/")
