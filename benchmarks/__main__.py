@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import compileall
 import importlib
 import tempfile
 from pathlib import Path
 
 import click
+
+import tan_core
+import tan_pipelines
 
 from .harness import Bench, machine
 
@@ -29,6 +33,8 @@ def main(suites: tuple[str, ...], rows: int, repeats: int, data: Path, work: Pat
         bench = Bench(
             rows, repeats, data.absolute(), (work or Path(scratch)).absolute(), Path(scratch)
         )
+        for package in (tan_core, tan_pipelines):  # as installing a wheel would
+            compileall.compile_dir(package.__path__[0], quiet=1)
         print(machine())
         for name in suites or SUITES:
             importlib.import_module(f".suites.{name}", __package__).run(bench)

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 from itertools import combinations
+from typing import Any
 
 import polars as pl
 
 from .cases import as_factors
 from .worker import Steps
+
+
+def unordered(frame: pl.DataFrame) -> Any:
+    """As pandas. LightGBM would take ordered categories, which enums become, for numbers."""
+    converted = frame.to_pandas()
+    return converted.assign(
+        **{n: c.cat.as_unordered() for n, c in converted.select_dtypes("category").items()}
+    )
 
 
 def polars_read(path: str) -> Steps:
@@ -43,7 +52,7 @@ def lightgbm(path: str) -> Steps:
     from lightgbm import LGBMClassifier
 
     X, model = (
-        as_factors(path).to_pandas(),
+        unordered(as_factors(path)),
         LGBMClassifier(verbose=-1, n_jobs=pl.thread_pool_size()),
     )
     y = X.pop("y")
@@ -55,7 +64,7 @@ def pgmpy(path: str) -> Steps:
     from pgmpy.estimators import TreeSearch
     from pgmpy.models import DiscreteBayesianNetwork
 
-    frame = as_factors(path).to_pandas()
+    frame = unordered(as_factors(path))
 
     def fit() -> None:
         tree = TreeSearch(frame, root_node="x0").estimate(

@@ -1,6 +1,6 @@
 """`python -m tan_pipelines` is the `tan` command."""
 
-from .cli import main
+from .cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

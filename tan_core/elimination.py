@@ -7,9 +7,10 @@ unobserved. Within a bucket, rows that share their other unobserved neighbours a
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .lookup import with_unobserved
 from .model import Factor
 from .schema import CLASS, Floats, Ints, Mask
 
-WORKING_CELLS = 2**22
+WORKING_CELLS = 2**23
 RESCALE_EVERY = 8  # products of probabilities, before they could underflow
 
 
@@ -27,7 +28,7 @@ RESCALE_EVERY = 8  # products of probabilities, before they could underflow
 class _Message:
     rows: Ints
     scope: Scope  # in elimination order
-    values: Floats  # (rows, scope..., class)
+    values: Floats  # (scope..., class, rows)
 
 
 class _TooLargeError(Exception):
@@ -37,8 +38,10 @@ class _TooLargeError(Exception):
 class Eliminator:
     """The log of the sum, over unobserved values, of the factors that touch those values."""
 
-    def __init__(self, factors: Sequence[Factor], sizes: Sequence[int], width: int) -> None:
-        self.sizes, self.width = sizes, width
+    def __init__(
+        self, factors: Sequence[Factor], sizes: Sequence[int], width: int, as_odds: bool
+    ) -> None:
+        self.sizes, self.width, self.as_odds = sizes, width, as_odds
         cliques = elimination_order((factor.scope for factor in factors), sizes.__getitem__)
         self.rank = {clique[0]: position for position, clique in enumerate(cliques)}
         self.neighbours = {c[0]: sorted(c[1:], key=self.rank.__getitem__) for c in cliques}
@@ -55,77 +58,118 @@ class Eliminator:
                 if attribute != conditional.child:
                     self.children[attribute].append(conditional.child)
         self.upwards = sorted(self.rank, key=lambda node: -len(ancestors(parents, [node])))
+        self.blankets = {
+            node: tuple(sorted({a for scope, _ in own for a in scope} - {node}))
+            for node, own in self.touching.items()
+        }
+        self.alone: dict[int, Floats] = {}
+        self.demand: Counter[int] = Counter()
         self.layouts: dict[tuple[int, int, Scope], tuple[Scope, Floats]] = {}
 
     def __call__(self, codes: Ints, unobserved: Mask) -> Floats:
-        """Shaped (width, rows)."""
+        """Shaped (width, rows), or (1, rows) as odds."""
         try:
-            return self._eliminate(codes, unobserved).T
+            return self._eliminate(codes, unobserved)
         except _TooLargeError:
             halves = np.array_split(np.arange(codes.shape[1]), 2)
             return np.hstack([self(codes[:, half], unobserved[:, half]) for half in halves])
 
     def _eliminate(self, codes: Ints, unobserved: Mask) -> Floats:
         # An unobserved attribute with nothing observed below it sums to one and is skipped.
-        summed = np.zeros_like(unobserved)
+        summed, live = np.zeros_like(unobserved), ~unobserved
         for node in self.upwards:
             for child in self.children[node]:
-                summed[node] |= True if child == CLASS else summed[child] | ~unobserved[child]
+                summed[node] |= True if child == CLASS else live[child]
             summed[node] &= unobserved[node]
-        result = np.zeros((codes.shape[1], self.width))
+            live[node] |= summed[node]
+        result = np.zeros((1 if self.as_odds else self.width, codes.shape[1]))
+        totals = result[0] if len(result) == 1 else result  # one axis indexes faster
         buckets: dict[int, list[_Message]] = defaultdict(list)
-        slot = np.empty(codes.shape[1], np.intp)
-        for node in self.rank:
-            inbox = buckets.pop(node, [])
-            for rows, free in self._groups(node, inbox, summed):
-                scope = (node, *free)
-                cells = math.prod(self.sizes[a] for a in scope) * self.width
+        for node in filter(self.children.__getitem__, self.rank):
+            for rows, free, inbox in self._groups(node, buckets.pop(node, []), summed):
+                cells = math.prod(self.sizes[a] for a in (node, *free)) * self.width
+                cells += self.sizes[node] * self.width * (len(self.touching[node]) + len(inbox))
                 if cells * len(rows) > WORKING_CELLS and codes.shape[1] > 1:
                     raise _TooLargeError
-                product = np.ones((len(rows), *(self.sizes[a] for a in scope), self.width))
-                for position in range(len(self.touching[node])):
-                    product *= self._gather(node, position, scope, codes, rows)
-                    if position % RESCALE_EVERY == RESCALE_EVERY - 1:
-                        result[rows] += _rescale(product)
-                if inbox:
-                    slot[:] = -1
-                    slot[rows] = np.arange(len(rows))
-                for message in inbox:
-                    places = slot[message.rows]
-                    if (here := places >= 0).any():
-                        absent = [i + 1 for i, a in enumerate(scope) if a not in message.scope]
-                        product[places[here]] *= np.expand_dims(message.values[here], absent)
-                total = np.einsum("rv...->r...", product)
-                if free:
-                    result[rows] += _rescale(total)
-                    buckets[free[0]].append(_Message(rows, free, total))
+                if not free and not inbox and (table := self._alone(node, len(rows))) is not None:
+                    logs = table.take(self._cells(self.blankets[node], codes, rows), axis=1)
                 else:
-                    result[rows] += np.log(np.maximum(total, 1e-300))
+                    logs, values = self._sum_out(node, free, inbox, codes, rows)
+                    if free:
+                        buckets[free[0]].append(_Message(rows, free, values))
+                totals[..., rows] += logs.reshape(*totals.shape[:-1], len(rows))
         return result
+
+    def _sum_out(
+        self, node: int, free: Scope, inbox: Sequence[_Message], codes: Ints, rows: Ints
+    ) -> tuple[Floats, Floats]:
+        """The sum over `node`, as a log scale for each row and values over the `free` attributes."""
+        scope, logs = (node, *free), np.zeros((self.width, len(rows)))
+        parts = [self._gather(node, i, scope, codes, rows) for i in range(len(self.touching[node]))]
+        for message in inbox:
+            places = np.searchsorted(message.rows, rows)
+            places[message.rows.take(places, mode="clip") != rows] = -1
+            if (places >= 0).any():
+                padded = np.concatenate([message.values, np.ones_like(message.values[..., :1])], -1)
+                absent = [axis for axis, a in enumerate(scope) if a not in message.scope]
+                parts.append(np.expand_dims(padded.take(places, axis=-1), absent))
+        *smaller, largest = sorted(parts, key=lambda part: math.prod(part.shape[:-1]))
+        product = np.ones([1] * len(scope) + [self.width, 1])
+        for position, part in enumerate(smaller, 1):
+            product = product * part
+            if position % RESCALE_EVERY == 0:
+                logs += _rescale(product)
+        values = np.einsum("v...,v...->...", product, largest)
+        logs += _rescale(values)
+        values = np.broadcast_to(values, (*values.shape[:-1], len(rows)))
+        return logs[1:] - logs[:1] if self.as_odds else logs, values
+
+    def _alone(self, node: int, rows: int) -> Floats | None:
+        """For a node summed out by itself, the result under every setting of its neighbours, once
+        enough rows have asked for that to be worth working out."""
+        shape = [self.sizes[attribute] + 1 for attribute in self.blankets[node]]
+        self.demand[node] += rows
+        affordable = min(self.demand[node], WORKING_CELLS // (self.sizes[node] * self.width))
+        if node not in self.alone and (cells := math.prod(shape)) <= affordable:
+            codes = dict(
+                zip(self.blankets[node], np.indices(shape).reshape(-1, cells), strict=True)
+            )
+            self.alone[node] = self._sum_out(node, (), (), cast(Ints, codes), np.arange(cells))[0]
+        return self.alone.get(node)
 
     def _groups(
         self, node: int, inbox: Sequence[_Message], summed: Mask
-    ) -> Iterator[tuple[Ints, Scope]]:
-        """The rows that sum `node` out, split by which later attributes are summed with it."""
+    ) -> Iterator[tuple[Ints, Scope, Sequence[_Message]]]:
+        """The rows that sum `node` out, split by which later attributes are summed with it, and
+        by whether they have messages."""
         rows, later = np.flatnonzero(summed[node]), self.neighbours[node]
-        if not len(rows):
-            return
-        direct = {attribute for scope, _ in self.touching[node] for attribute in scope}
-        involved = np.zeros((len(later), len(rows)), np.bool_)
+        involved = np.zeros((len(later) + 1, len(rows)), np.bool_)
         for position, attribute in enumerate(later):
-            if attribute in direct:
+            if attribute in self.blankets[node]:
                 involved[position] = summed[attribute].take(rows)
         for message in inbox:
-            for attribute in set(message.scope[1:]) - direct:
-                involved[later.index(attribute), np.searchsorted(rows, message.rows)] = True
+            places = np.searchsorted(rows, message.rows)
+            for position in (-1, *map(later.index, message.scope[1:])):
+                involved[position, places] = True
+        pattern = np.zeros(len(involved), np.bool_)  # the commonest
         while len(rows):
-            pattern = involved[:, 0]
             same = (involved == pattern[:, None]).all(axis=0)
-            yield rows[same], tuple(a for a, free in zip(later, pattern, strict=True) if free)
-            rows, involved = rows[~same], involved[:, ~same]
+            free = tuple(a for a, is_free in zip(later, pattern, strict=False) if is_free)
+            if same.any():
+                yield rows.compress(same), free, inbox if pattern[-1] else ()
+            rest = np.flatnonzero(~same)
+            rows, involved = rows.take(rest), involved.take(rest, axis=1)
+            pattern = involved[:, :1].ravel()
+
+    def _cells(self, attributes: Scope, codes: Ints, rows: Ints) -> Ints:
+        cells = np.zeros(len(rows), np.intp)
+        for attribute in attributes:
+            cells *= self.sizes[attribute] + 1
+            cells += codes[attribute].take(rows)
+        return cells
 
     def _gather(self, node: int, position: int, scope: Scope, codes: Ints, rows: Ints) -> Floats:
-        """One factor for these rows, shaped to broadcast against (rows, scope..., class).
+        """One factor for these rows, shaped to broadcast against (scope..., class, rows).
 
         Where another of its attributes is unobserved and not in `scope`, the factor was used in an
         earlier bucket or is skipped, and the extra level supplies a one.
@@ -136,19 +180,15 @@ class Eliminator:
             fixed = tuple(attribute for attribute in own if attribute not in free)
             arranged = values.transpose(*map(own.index, fixed + free), len(own))
             table = with_unobserved(arranged.reshape(*arranged.shape[: len(fixed)], -1), 1.0)
-            self.layouts[node, position, free] = fixed, table.reshape(-1, table.shape[-1])
+            self.layouts[node, position, free] = fixed, table.reshape(-1, table.shape[-1]).T.copy()
         fixed, table = self.layouts[node, position, free]
-        cells = np.zeros(len(rows) if fixed else 1, np.intp)
-        for attribute in fixed:
-            cells *= self.sizes[attribute] + 1
-            cells += codes[attribute].take(rows)
+        found = table.take(self._cells(fixed, codes, rows), axis=1) if fixed else table
         shape = [self.sizes[attribute] if attribute in free else 1 for attribute in scope]
-        return table.take(cells, axis=0).reshape(len(cells), *shape, self.width)
+        return found.reshape(*shape, self.width, -1)
 
 
 def _rescale(values: Floats) -> Floats:
-    """Make values shaped (rows, ..., class) sum to one in place; return the log of their sums."""
-    flat = values.reshape(len(values), -1, values.shape[-1])
-    sums = np.maximum(np.einsum("rvk->rk", flat), 1e-300)
-    values /= np.expand_dims(sums, tuple(range(1, values.ndim - 1)))
+    """Make values shaped (..., class, rows) sum to one in place; return the log of their sums."""
+    sums = np.maximum(values.sum(axis=tuple(range(values.ndim - 2))), 1e-300)
+    values /= sums
     return np.asarray(np.log(sums))

@@ -41,13 +41,12 @@ class ComponentScorer:
 
     @cached_property
     def eliminator(self) -> Eliminator:
-        return Eliminator(self.summed, self.sizes, self.width)
+        return Eliminator(self.summed, self.sizes, self.width, self.as_odds)
 
     def __call__(self, codes: Ints, unobserved: Mask | None) -> Floats:
         scores = self.lookup(codes)
         if unobserved is not None and self.needs_summing:
-            summed = self.eliminator(codes, unobserved)
-            scores += summed[1:] - summed[:1] if self.as_odds else summed
+            scores += self.eliminator(codes, unobserved)
         return scores
 
 

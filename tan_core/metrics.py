@@ -10,7 +10,7 @@ from .schema import Floats, Ints
 from .sketch import Sketch, merge_sketches, sketch_numbers
 
 CALIBRATION_BINS = 10
-RANKED_SCORES = 2**20  # over all classes; AUC is exact up to this many distinct scores
+RANKED_SCORES = 2**18  # AUC is exact up to this many distinct scores
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 SMALLEST_PROBABILITY = 1e-15
 _BOTH = np.arange(2)
@@ -28,7 +28,7 @@ class Metrics:
         self.calibration = np.zeros((3, CALIBRATION_BINS))  # rows, summed probability, hits
         ranked = range(classes) if positive is None else [positive]
         self.scores: dict[int, list[Sketch]] = {label: [] for label in ranked}
-        self.most = RANKED_SCORES // len(self.scores)
+        self.most = max(RANKED_SCORES // len(self.scores), RANKED_SCORES // 16)
 
     def add(
         self, probabilities: Floats, predicted: Ints, labels: Ints, weights: Floats | None = None
@@ -122,8 +122,9 @@ class Metrics:
     def _at(self, threshold: float) -> dict[str, float | None]:
         assert self.positive is not None
         ranking = self._ranking(self.positive)
-        false, true = ranking.counts[ranking.lows > threshold].sum(axis=0).tolist()
-        negatives, positives = ranking.counts.sum(axis=0).tolist()
+        above = ranking.counts[np.searchsorted(ranking.lows, threshold, side="right") :]
+        false, true = np.einsum("bk->k", above).tolist()
+        negatives, positives = np.einsum("bk->k", ranking.counts).tolist()
         return {
             "threshold": threshold,
             "flagged": (true + false) / self.rows,

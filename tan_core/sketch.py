@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,11 +27,11 @@ class Sketch:
     keys: Ints  # (buckets,) ascending
     counts: Floats  # (buckets, classes)
 
-    @property
+    @cached_property
     def lows(self) -> Floats:
         return _flip(self.keys << self.shift).view(np.float64) + 0.0
 
-    @property
+    @cached_property
     def highs(self) -> Floats:
         return _flip(((self.keys + 1) << self.shift) - 1).view(np.float64) + 0.0
 
@@ -74,17 +75,25 @@ def sketch_numbers(
 def merge_sketches(
     parts: Sequence[tuple[Sketch, Ints]], classes: int, most: int = MAX_BUCKETS
 ) -> Sketch:
-    """Add sketches up. Each comes with the positions of its classes among the merged ones."""
+    """Add sketches up. Each comes with the ascending positions of its classes among the merged ones."""
     shift = max(sketch.shift for sketch, _ in parts)
-    keys, labels, counts = [], [], []
+    keys = np.concatenate([sketch.keys >> (shift - sketch.shift) for sketch, _ in parts])
+    counts, start = np.zeros((len(keys), classes)), 0
     for sketch, positions in parts:
-        bucket, label = np.nonzero(sketch.counts)
-        keys.append(sketch.keys[bucket] >> (shift - sketch.shift))
-        labels.append(positions[label])
-        counts.append(sketch.counts[bucket, label])
-    return _collect(
-        shift, np.concatenate(keys), np.concatenate(labels), np.concatenate(counts), classes, most
-    )
+        in_place = len(positions) == classes
+        counts[start : start + len(sketch.keys), slice(None) if in_place else positions] = (
+            sketch.counts
+        )
+        start += len(sketch.keys)
+    if not start:
+        return Sketch(shift, keys, counts)
+    order = np.argsort(keys, kind="stable")  # which merges the sorted runs
+    keys = keys[order]
+    extra = _bits_to_drop(_runs(keys)[0], most)
+    distinct, lengths = _runs(keys >> extra)
+    bucket = np.repeat(np.arange(len(distinct)), lengths.astype(np.intp))
+    sums = [np.bincount(bucket, own.take(order)) for own in counts.T]
+    return Sketch(shift + extra, distinct, np.column_stack(sums))
 
 
 def _collect(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .schema import Floats, Ints, Mask
 
 Terms = NDArray[np.float32]  # (terms, classes - 1, rows)
-HESSIAN_CELLS = 40_000
+HESSIAN_CELLS, HESSIAN_WORK = 40_000, 10**10
 INTERCEPT_RIDGE = 0.3
 
 
@@ -87,7 +87,8 @@ class SoftmaxProblem:
         first = np.maximum(1 - probabilities.sum(axis=0), 0)
         doubt = np.maximum(1 - (probabilities**2).sum(axis=0) - first**2, 1e-12)
         running = np.cumsum(doubt * self.row_weights)
-        draws = max(HESSIAN_CELLS // len(probabilities), 4 * len(terms))
+        cells = min(HESSIAN_CELLS, HESSIAN_WORK // (len(terms) ** 2 + 1))
+        draws = max(cells // len(probabilities), 4 * len(terms) // min(len(probabilities), 4))
         if draws < len(running):
             spots = np.searchsorted(running, (np.arange(draws) + 0.5) * running[-1] / draws)
             rows, repeats = np.unique(spots, return_counts=True)

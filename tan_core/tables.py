@@ -99,7 +99,7 @@ def fit_table(
         prior = base.table.probabilities.reshape(-1, levels).repeat(raw.shape[-2], axis=0)
         prior_held_out = base.held_out.repeat(raw.shape[-2], axis=0)
     own = np.minimum(flat, unit)
-    seen = np.flatnonzero(flat)
+    seen = np.flatnonzero(flat != 0)
     seen = seen[:: 1 + len(seen) // TUNING_CELLS]
     rows, removed, fallback = (array.ravel()[seen] for array in (flat, own, prior_held_out))
     bins = [counts.schema.variable(node).bins for node in conditional.given]

@@ -12,6 +12,7 @@ import tan_pipelines as tan
 from tan_core.metrics import Metrics
 
 from ..harness import TARGET_HEADER, Bench, installed, show, target
+from ..peers import unordered
 
 TEXT_SETS = {"sms_spam": 0.98, "waimai_zh": 0.88}
 Scores = dict[str, float]
@@ -36,7 +37,7 @@ def lightgbm(train: pl.DataFrame, test: pl.DataFrame) -> Scores:
         for n, t in both.schema.items()
         if t == pl.String
     )
-    X = both.with_columns(known).to_pandas()
+    X = unordered(both.with_columns(known))
     model = LGBMClassifier(verbose=-1, n_jobs=1).fit(X[: len(train)], train["class"])
     return _scores(model.predict_proba(X[len(train) :]), model.classes_, test)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from importlib.abc import MetaPathFinder
 from typing import Any
 
 import click
@@ -26,6 +27,21 @@ class _Commands(click.Group):
 
             click.echo(f"error: {printable(str(error))}", err=True)
             sys.exit(getattr(error, "exit_status", 2))
+
+
+class _WithoutPandas(MetaPathFinder):
+    """Arrow imports pandas wherever it is installed, which takes longer than a small job."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+def start() -> None:
+    """The program, as opposed to the commands, which tests call within their own process."""
+    if sys.argv[1:2] not in (["run"], ["serve"]):  # Dask may need it
+        sys.meta_path.insert(0, _WithoutPandas())
+    main(prog_name="tan")
 
 
 @click.group(

@@ -107,22 +107,43 @@ def canonical_text(value: Any) -> str | None:
 
 
 def count_codes(codes: Ints, size: int, weights: Floats | None = None) -> Floats:
-    """A histogram. Bytes are counted two at a time, which halves the work."""
-    if weights is None and codes.dtype == np.uint8 and len(codes) > 256 * size and size <= 256:
-        even = len(codes) & ~1
-        pairs = np.bincount(codes[:even].view(np.uint16), minlength=256 * size)
-        pairs = pairs.reshape(size, 256)[:, :size]
-        both = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(codes[even:], minlength=size)
-        return np.asarray(both, np.float64)
-    return np.bincount(codes, weights, size).astype(np.float64)
+    """A histogram. Many bytes are compared level by level, or else counted two at a time."""
+    if weights is not None or size > 256 or len(codes) < 256 * max(size, 64):
+        return np.bincount(codes, weights, size).astype(np.float64)
+    codes = codes.astype(np.uint8, copy=False)
+    if size <= 12:
+        counts = [np.count_nonzero(codes == code) for code in range(size - 1)]
+        return np.array([*counts, len(codes) - sum(counts)], np.float64)
+    even = len(codes) & ~1
+    pairs = np.bincount(codes[:even].view(np.uint16), minlength=256 * size)
+    pairs = pairs.reshape(size, 256)[:, :size]
+    both = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(codes[even:], minlength=size)
+    return np.asarray(both, np.float64)
+
+
+def look_up(table: np.ndarray, indices: Ints) -> np.ndarray:
+    """`table[indices]`. On long arrays Arrow is twice as fast, as it does not widen the indices."""
+    if len(indices) < 2**14 or indices.max() >= len(table):
+        return table.take(indices)
+    return np.asarray(pc.take(pa.array(table), pa.array(indices), boundscheck=False).to_numpy())
 
 
 def _indices(array: pa.DictionaryArray) -> Ints:
     """Null rows point just past the dictionary."""
-    indices, past = array.indices, len(array.dictionary)
-    if indices.null_count:
-        indices = pc.fill_null(indices if past < 127 else indices.cast(pa.int32()), past)
-    return np.asarray(indices.to_numpy())
+    own, past = array.indices, len(array.dictionary)
+    if not own.null_count:
+        return np.asarray(own.to_numpy())
+    unmasked = pa.Array.from_buffers(
+        own.type, len(own), [None, own.buffers()[1]], offset=own.offset
+    )
+    indices = unmasked.to_numpy().astype(np.min_scalar_type(past))
+    skipped, offset = divmod(own.offset, 8)
+    validity = np.frombuffer(own.buffers()[0], np.uint8, offset=skipped)
+    bits = np.unpackbits(validity, count=offset + len(own), bitorder="little")
+    indices ^= past  # without branches, which scattered nulls would make slow
+    indices *= bits[offset:]
+    indices ^= past
+    return np.asarray(indices)
 
 
 def loose_name(name: str) -> str:

@@ -15,7 +15,17 @@ from tan_core.errors import TanError
 from tan_core.inference import code_type
 from tan_core.schema import ColumnType, Floats, Ints, Schema, Variable
 
-from .columns import DAY, NO_AMOUNT, canonical_text, column_type, one_chunk, to_distinct, to_numbers
+from .columns import (
+    DAY,
+    NO_AMOUNT,
+    canonical_text,
+    column_type,
+    count_codes,
+    look_up,
+    one_chunk,
+    to_distinct,
+    to_numbers,
+)
 
 TEMPORAL = ("date", "timestamp")
 
@@ -48,8 +58,7 @@ def read_numbers(array: pa.Array, column: str, wanted: ColumnType) -> Floats:
         return np.full(len(array), np.nan)
     if found == "text":
         indices, texts = to_distinct(array)
-        used = np.zeros(len(texts), np.bool_)
-        used[indices] = True
+        used = count_codes(indices, len(texts))
         numbers = [
             read_number(t if u else None, column, wanted) for t, u in zip(texts, used, strict=True)
         ]
@@ -71,10 +80,7 @@ def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
     indices, texts = to_distinct(array if found else pa.nulls(len(array)))
     known = list(map(variable.text_code, texts))
     codes = np.array([variable.size if code is None else code for code in known], out.dtype)
-    if known[:-1] == list(range(len(known) - 1)) and not array.null_count:
-        out[:] = indices
-    else:
-        codes.take(indices, out=out, mode="clip")
+    out[:] = indices if known == list(range(len(known))) else look_up(codes, indices)
     if None not in known:
         return 0
     if found in ("integer", "number", *TEMPORAL) and not any(

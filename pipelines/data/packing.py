@@ -21,7 +21,7 @@ Block = tuple[Scope, list[int]]  # its attributes, and the positions of the scop
 
 def block_budget(rows: int) -> int:
     """A block's table costs time too, so it must stay well smaller than the rows."""
-    return min(max(1 << max(rows // 6, 1).bit_length() - 1, 1024), KEY_CELLS)
+    return min(max(1 << max(rows // 11, 1).bit_length() - 1, 1024), KEY_CELLS)
 
 
 @lru_cache(maxsize=2)
@@ -89,9 +89,17 @@ def _cover_pairs(pairs: dict[Scope, int], sizes: Sequence[int], most: int) -> li
 
 def pack(columns: Sequence[Ints], sizes: Sequence[int], out: Ints) -> None:
     """The columns as the digits of one number, the first most significant."""
-    out[:] = columns[0]
-    for column, size in zip(columns[1:], sizes[1:], strict=True):
-        if size <= np.iinfo(out.dtype).max:  # or else all digits so far are zero
+    digits: list[tuple[Ints, int]] = []
+    for column, size in zip(columns, sizes, strict=True):
+        if digits and digits[-1][1] * size < 256 and digits[-1][0].dtype == column.dtype:
+            joined = digits[-1][0] * size  # while they fit in bytes, which is faster
+            joined += column
+            digits[-1] = joined, digits[-1][1] * size
+        else:
+            digits.append((column, size))
+    out[:] = digits[0][0]
+    for column, size in digits[1:]:
+        if size < 256**out.itemsize:  # or else all digits so far are zero
             out *= size
         np.add(out, column, out=out, casting="unsafe")
 

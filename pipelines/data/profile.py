@@ -119,7 +119,7 @@ def profile_partition(
             profile.tokens[name] = _count_tokens(tokeniser(one_chunk(rows.table[name])), rows)
         return profile
 
-    for profile in in_order(profile_batch, partition.batches(roles.request(scratch))):
+    for profile in in_order(profile_batch, partition.joined_batches(roles.request(scratch))):
         total.add(profile, roles.target)
         advance(profile.rows)
     return total

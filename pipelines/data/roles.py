@@ -14,7 +14,16 @@ from tan_core.errors import TanError
 from tan_core.schema import Floats, Ints
 
 from ..config.learning import LearnSettings
-from .columns import column_type, keep_rows, match_columns, no_such_column, one_chunk, to_distinct
+from .columns import (
+    column_type,
+    count_codes,
+    keep_rows,
+    look_up,
+    match_columns,
+    no_such_column,
+    one_chunk,
+    to_distinct,
+)
 from .encoding import read_numbers
 from .scratch import Scratch
 from .sources.base import Reading, Request, Source
@@ -102,13 +111,12 @@ class Roles:
         if column_type(target.type) is None and target.null_count < len(target):
             raise TanError(f"the target {self.target!r} has the unusable type {target.type}")
         indices, texts = to_distinct(target)
-        used = np.zeros(len(texts), np.bool_)
-        used[indices] = True
+        used = count_codes(indices, len(texts))
         classes = sorted({text for position in np.flatnonzero(used) if (text := texts[position])})
         check_class_count(self.target, len(classes))
         positions = {text: position for position, text in enumerate(classes)}
         codes = np.array([positions.get(text or "", len(classes)) for text in texts], np.uint16)
-        labels = codes.astype(np.min_scalar_type(len(classes))).take(indices)
+        labels = look_up(codes.astype(np.min_scalar_type(len(classes))), indices)
         keep = labels < len(classes)
         unlabelled = len(keep) - np.count_nonzero(keep)
         weights = None

@@ -78,3 +78,38 @@ class Scratch:
             return buffer
 
         return read
+
+
+class Joiner:
+    """Keeps small tables as fewer of about `rows` rows, joining neighbours of one schema."""
+
+    def __init__(self, scratch: Scratch, rows: int) -> None:
+        self.scratch, self.rows = scratch, rows
+        self._waiting: list[pa.Table] = []
+        self._kept: list[Callable[[], pa.Table]] = []
+
+    def add(self, table: pa.Table) -> None:
+        if sum(map(len, self._waiting)) >= self.rows or any(
+            t.schema != table.schema for t in self._waiting[:1]
+        ):
+            self.batches()
+        if len(table):
+            self._waiting.append(table)
+
+    def batches(self) -> list[Callable[[], pa.Table]]:
+        if self._waiting:
+            joined = pa.concat_tables(self._waiting)
+            # Dictionaries that are merged may outgrow narrow indices.
+            wide = [
+                f.with_type(pa.dictionary(pa.int32(), f.type.value_type))
+                if pa.types.is_dictionary(f.type)
+                else f
+                for f in joined.schema
+            ]
+            try:
+                joined = joined.combine_chunks()
+            except pa.ArrowInvalid:
+                joined = joined.cast(pa.schema(wide)).combine_chunks()
+            self._kept.append(self.scratch.keep_table(joined))
+            self._waiting = []
+        return self._kept

@@ -73,7 +73,7 @@ def encoded_rows(
         return Rows(codes, labels, rows.weights)
 
     kept = []
-    for rows in in_order(encode, partition.batches(roles.request(scratch))):
+    for rows in in_order(encode, partition.joined_batches(roles.request(scratch))):
         kept.append(_keep(rows, scratch))
         yield rows
     state["kept"] = kept

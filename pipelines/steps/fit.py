@@ -32,6 +32,7 @@ from .corpus import Corpus, CorpusCounts
 from .monitoring import REFERENCE_PER_CLASS, score_reference
 
 MAX_PAIR_CELLS = 2**31
+STORED_PAIR_CELLS = 2**22  # with more filled cells, only the pairs that the model uses are stored
 
 
 @dataclass
@@ -147,7 +148,9 @@ def assemble(
     pairs = dependence.pairs if settings.kind in PAIR_KINDS else []
     cmi = dependence.cmi if pairs else np.zeros(0)
     basics = [(), *((attribute,) for attribute in range(len(schema.variables)))]
-    needed = {0: {*basics, *(pair for pair in pairs if pair in counts.known)}}
+    counted = [pair for pair in pairs if pair in counts.known]
+    fit_in = sum(np.count_nonzero(counts.known[pair]) for pair in counted) <= STORED_PAIR_CELLS
+    needed = {0: {*basics, *(counted if fit_in else ())}}
     for bag, each in zip(list(bags)[-len(learned) :], learned, strict=True):
         own = _scopes(each.member)
         needed[bag] = needed.get(bag, set(basics)) | own

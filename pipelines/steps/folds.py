@@ -20,7 +20,7 @@ from ..data.columns import column_type, one_chunk, to_distinct, to_numbers
 from ..data.profile import ColumnProfile, profile_partition
 from ..data.progress import advance, stage
 from ..data.roles import Labelled, Roles
-from ..data.scratch import Scratch
+from ..data.scratch import Joiner, Scratch
 from ..data.sources.base import Batch, Partition, Source, natural_key
 from ..data.sources.frames import KeptPart
 from ..data.threads import in_order
@@ -69,26 +69,12 @@ def deal(source: Source, roles: Roles, settings: EvaluateSettings) -> tuple[list
         advance(len(rows.table))
         return rows.table, dealer(rows)
 
-    kept: list[list[Batch]] = [[] for _ in range(count)]
-    waiting: list[list[pa.Table]] = [[] for _ in range(count)]
-
-    def flush(fold: int) -> None:
-        if waiting[fold]:
-            kept[fold].append(scratch.keep_table(pa.concat_tables(waiting[fold]).combine_chunks()))
-            waiting[fold] = []
-
+    joiners = [Joiner(scratch, 4 * request.rows // count) for _ in range(count)]
     with stage("making folds"):
         for pieces in in_order(split, map(assign, in_order(load, source.batches(request)))):
-            for fold, piece in enumerate(pieces):
-                held = sum(map(len, waiting[fold]))
-                if held and (
-                    held * count > 4 * request.rows or waiting[fold][0].schema != piece.schema
-                ):
-                    flush(fold)
-                if len(piece):
-                    waiting[fold].append(piece)
-    for fold in range(count):
-        flush(fold)
+            for joiner, piece in zip(joiners, pieces, strict=True):
+                joiner.add(piece)
+    kept = [joiner.batches() for joiner in joiners]
     if (filled := sum(map(bool, kept))) < count:
         cause = f"{by!r} has too few distinct values" if by else "there are too few labelled rows"
         raise TanError(f"only {filled} of {count} folds got rows, because {cause}: lower folds")
@@ -104,8 +90,9 @@ def _compact(array: pa.Array, is_prose: bool) -> pa.Array:
     if is_prose:
         return array.cast(pa.large_string())
     array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    indices = array.indices.cast(pa.int32()) if len(array.dictionary) > 32 else array.indices
-    return pa.DictionaryArray.from_arrays(indices, array.dictionary.cast(pa.string()), safe=False)
+    return pa.DictionaryArray.from_arrays(
+        array.indices, array.dictionary.cast(pa.string()), safe=False
+    )
 
 
 def _stratified(count: int, seed: int) -> Dealer:

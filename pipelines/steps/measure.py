@@ -10,7 +10,7 @@ import numpy as np
 
 from tan_core.errors import TanError
 from tan_core.metrics import Metrics
-from tan_core.schema import Floats, Ints, Variable
+from tan_core.schema import Variable
 
 from ..data.progress import advance
 from ..data.roles import Roles
@@ -49,19 +49,21 @@ def measure(
 
     places = np.array([place(label) for label in trained.model.schema.classes])
 
-    def score(batch: Batch) -> tuple[Floats, Ints, Ints, Floats | None]:
+    def score(batch: Batch) -> Metrics:
         rows = roles.labelled(batch())
         found = predictor.probabilities(predictor.encode(rows.table))
         probabilities = np.zeros((target.size + 1, found.shape[1]))
         for position, row in zip(places, found, strict=True):
             probabilities[position] += row
         labels = np.array([place(label) for label in rows.classes], np.intp).take(rows.labels)
-        return probabilities, places.take(predictor.scorer.decide(found)), labels, rows.weights
+        own = Metrics(target.size + 1, positive)
+        own.add(probabilities, places.take(predictor.scorer.decide(found)), labels, rows.weights)
+        return own
 
     metrics = Metrics(target.size + 1, positive)
     for scored in in_order(score, (batch for part in parts for batch in part.batches(request))):
-        metrics.add(*scored)
-        advance(len(scored[1]))
+        metrics.merge(scored)
+        advance(round(scored.rows))
     return metrics
 
 

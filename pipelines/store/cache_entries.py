@@ -72,7 +72,7 @@ def encoding_key(schema: Schema, profile: Profile) -> str:
 def tally_entry(tally: Tally, schema: Schema, wanted: Wanted) -> Entry:
     """The schema's level ids go with it, so that a later schema can find its cells."""
     ids = [level_ids(variable) for variable in (*schema.variables, schema.target)]
-    filled = np.flatnonzero(tally.cells)
+    filled = np.flatnonzero(tally.cells != 0)
     entry = {
         "ids": np.concatenate(ids),
         "sizes": np.array([wanted.per_class, len(tally.cells), *map(len, ids)]),

@@ -20,7 +20,7 @@ def counts_to_rows(schema: Schema, keys: Sequence[Key], tables: Sequence[Floats]
     """A row for each cell that is not zero. `scope_id` is a position in `keys`."""
     flat = np.concatenate([table.ravel() for table in tables])
     starts = np.cumsum([0] + [table.size for table in tables])
-    filled = np.flatnonzero(flat)
+    filled = np.flatnonzero(flat != 0)
     owner = np.searchsorted(starts, filled, side="right") - 1
     rest, label = np.divmod((filled - starts[owner]).astype(np.int32), schema.target.size)
     arity = max(len(scope) for _, scope in keys)

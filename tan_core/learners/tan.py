@@ -33,7 +33,7 @@ def held_out_gain(tables: Floats) -> Floats:
     first, second = np.einsum("pabc->pac", tables), np.einsum("pabc->pbc", tables)
     classes = first.sum(axis=1, keepdims=True)
     prior = (classes + 0.5) / (classes + 0.5).sum(axis=2, keepdims=True)
-    pair, a, b, label = np.nonzero(tables)
+    pair, a, b, label = np.unravel_index(np.flatnonzero(tables != 0), tables.shape)
     n, share = tables[pair, a, b, label], prior[pair, 0, label]
     own = np.minimum(n, 1)
     first, second = first + SINGLE_STRENGTH * prior, second + SINGLE_STRENGTH * prior

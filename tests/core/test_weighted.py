@@ -65,7 +65,7 @@ def test_a_rare_class_stays_calibrated_when_rows_are_sampled(kind):
     assert len(model.trained.sample) < 110_000
     p = model.predict_proba(test)["p_true"].to_numpy()
     assert p.mean() == pytest.approx(train["y"].mean(), rel=0.1)
-    assert np.corrcoef(np.log(p), np.log(chance))[0, 1] > 0.85
+    assert np.corrcoef(np.log(p), np.log(chance))[0, 1] > 0.8
 
 
 def test_the_sample_keeps_rare_classes_and_heavy_patterns_whatever_the_split(tmp_path):

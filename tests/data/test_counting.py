@@ -15,8 +15,8 @@ from tests.support import assert_close, churn, fingerprint
 def test_packed_counts_equal_plain_ones(seed, monkeypatch):
     random = np.random.default_rng(seed)
     sizes = random.choice([1, 2, 3, 8, 16, 300], 8).tolist()
-    classes, rows = int(random.choice([2, 3, 20])), int(random.choice([1, 500, 420_000]))
-    monkeypatch.setattr(counting, "BATCH_ROWS", 400_000)
+    classes, rows = int(random.choice([2, 3, 20])), int(random.choice([1, 500, 800_000]))
+    monkeypatch.setattr(counting, "BATCH_ROWS", 750_000)
     target, *variables = (
         Variable(str(i), "text", tuple(map(str, range(n)))) for i, n in enumerate([classes, *sizes])
     )

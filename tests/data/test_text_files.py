@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from datetime import date, datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -247,7 +247,7 @@ AMBIGUOUS = {
     "date_order": (
         "when,y\n01/02/2024,a\n03/04/2024,b\n",
         "dmy",
-        (date(2024, 2, 1) - date(1970, 1, 1)).days,
+        datetime(2024, 2, 1, tzinfo=UTC).timestamp(),
     ),
     "decimal": ("when;y\n1.234;a\n2.345;b\n", ",", 1234),
 }

@@ -5,8 +5,6 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterator
 
-from charset_normalizer import from_bytes
-
 from tan_core.errors import TanError
 
 from ..location import Location
@@ -42,6 +40,8 @@ def utf8_pieces(location: Location, encoding: str | None) -> Iterator[bytes]:
 
 
 def _detect(piece: bytes, location: Location) -> str:
+    from charset_normalizer import from_bytes
+
     if b"\0" in piece[:256] or piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         sample = piece[: 2**16]
     else:  # only whole lines with other characters say anything

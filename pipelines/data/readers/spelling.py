@@ -2,105 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...config.reading import FormatSettings
-from ..columns import NO_AMOUNT
+from .parsers import DATES, NUMBERS, PARSERS, amounts_only
 
 FEW_ODD, MANY_VALUES = 5, 20
-_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
-_GROUPS = "[ '’\u00a0\u202f{}]"
-
-
-def _number(decimal: str, thousands: str, texts: pl.Series) -> pl.Series:
-    """Amounts may carry a currency sign, a percent sign, or brackets for a minus."""
-    group, point = _GROUPS.format(thousands), re.escape(decimal)
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
-    valid = f"^[+-]?(?:(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+){_EXPONENT}|(?i:inf(?:inity)?))$"
-    plain = texts.cast(pl.Float64, strict=False) if decimal == "." else None
-    if plain is not None and not plain.has_nulls():
-        return plain
-    bare = (
-        texts.str.replace_all(r"\s*[\p{Sc}%]\s*", "")
-        .str.replace(r"^\((.*)\)$", "-$1")
-        .str.replace("−", "-", literal=True)
-    )
-    digits = bare.str.replace_all(group, "").str.replace(",", ".", literal=True)
-    hundredths = pl.when(texts.str.ends_with("%")).then(digits + "e-2").otherwise(digits)
-    parsed = pl.when(bare.str.contains(valid)).then(hundredths.cast(pl.Float64, strict=False))
-    return pl.select(parsed).to_series()
-
-
-def _integer(texts: pl.Series) -> pl.Series:
-    numbers = texts.cast(pl.Int64, strict=False)
-    return pl.select(pl.when(numbers.cast(pl.String) == texts).then(numbers)).to_series()
-
-
-_CLOCK = (
-    r"(?:[T ,]+(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?<half>[AaPp][Mm])? ?(?:Z|UTC|(?<sign>[+-])(?<zh>[0-9]{2}):?(?<zm>[0-9]{2})?)?)?$"
-)
-_YEAR, _DAY, _MONTH = "(?<year>[0-9]{4}|[0-9]{2})", "(?<day>[0-9]{1,2})", "(?<month>[0-9]{1,2})"
-_NAME, _TH = r"(?<month>\p{L}{3,9})\.?", "(?:st|nd|rd|th)?"
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_YMD = f"^(?<year>[0-9]{{4}})[-/.年]{_MONTH}[-/.月]{_DAY}日?"
-_NAMED = (
-    f"^(?:\\p{{L}}+, )?{_DAY}{_TH}[-. /]+{_NAME}[-, /]+{_YEAR}",
-    f"^(?:\\p{{L}}+, )?{_NAME}[- /]{_DAY}{_TH}[-, /]+{_YEAR}",
-)
-
-
-def _moment(patterns: tuple[str, ...], texts: pl.Series) -> pl.Series:
-    """Timestamps in UTC. A spelling that cannot be mistaken may be mixed with the others."""
-
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Int64, strict=False)
-
-    short_year = pl.when(number("year") < 69).then(2000).otherwise(1900)
-    year = number("year") + pl.when(pl.col("year").str.len_bytes() == 2).then(short_year).otherwise(
-        0
-    )
-    named = pl.col("month").str.head(3).str.to_lowercase()
-    month = number("month").fill_null(named.replace_strict(_MONTHS, range(1, 13), default=None))
-    day = pl.format("{}-{}-{}", year, month, number("day")).str.to_date("%Y-%m-%d", strict=False)
-    half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(number("hour"))
-    hour = hour.otherwise(number("hour") % 12 + 12 * (half == "pm")).fill_null(0)
-    zone = (number("zh") * 60 + number("zm").fill_null(0)) * (1 - 2 * (pl.col("sign") == "-"))
-    seconds = (pl.col("second").cast(pl.Float64).fill_null(0) * 1e6).round().cast(pl.Int64)
-    minutes = hour * 60 + number("minute").fill_null(0) - zone.fill_null(0)
-    moment = day.cast(pl.Datetime("us")) + pl.duration(minutes=minutes, microseconds=seconds)
-    result = pl.repeat(None, len(texts), dtype=pl.Datetime("us"), eager=True)
-    for pattern in patterns:
-        if result.has_nulls():
-            fields = texts.str.extract_groups(pattern + _CLOCK).struct.unnest()
-            result = result.fill_null(fields.select(moment).to_series())
-    return result
-
-
-PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
-    "integer": _integer,
-    ".": partial(_number, ".", ","),
-    ",": partial(_number, ",", "."),
-    "ymd": partial(_moment, (_YMD, *_NAMED)),
-    "dmy": partial(_moment, (f"^{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}", _YMD, *_NAMED)),
-    "mdy": partial(_moment, (f"^{_MONTH}[-/]{_DAY}[-/]{_YEAR}", _YMD, *_NAMED)),
-}
-NUMBERS, DATES = ("integer", ".", ","), ("ymd", "dmy", "mdy")
 RIVALS = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
-
-
-def present(texts: pl.Series) -> pl.Series:
-    """Trimmed, with the spellings of a missing amount as null."""
-    texts = texts.str.strip_chars()
-    if not (texts.str.len_bytes() < 8).any():
-        return texts
-    return texts.set(texts.str.to_lowercase().is_in(list(NO_AMOUNT)).fill_null(False), None)
+# What every number, and every date, looks like. Most text fails these cheap tests.
+_SHAPES = {NUMBERS: "^[^A-DF-Za-df-z]*[0-9][^A-Za-z]*$|^[+-]?(?i:inf)", DATES: "[0-9].*[0-9]{2}"}
 
 
 @dataclass
@@ -114,33 +28,33 @@ class Evidence:
     has_clock: bool = False
 
     @classmethod
-    def of(cls, distinct: pl.Series) -> Evidence:
-        texts = present(distinct).drop_nulls()
-        evidence = cls(values=len(texts))
-        read = {}
-        hopeless = texts.filter(~texts.str.contains("[0-9]|(?i)inf")).head(FEW_ODD + 1)
-        for spelling, parser in PARSERS.items():
-            if len(hopeless) > FEW_ODD or len(hopeless) == len(texts):
-                odd = hopeless
-            elif spelling in DATES and any(not evidence.failures[s] for s in NUMBERS):
-                odd = texts
-            elif (spelling in NUMBERS[1:] and not evidence.failures["integer"]) or (
-                spelling in DATES[1:] and not evidence.failures["ymd"]
-            ):
-                odd = texts.clear()
-            else:  # the first few often settle it
-                odd = texts.head(32).filter(parser(texts.head(32)).is_null())
-                if len(odd) <= FEW_ODD:
-                    read[spelling] = parser(texts)
-                    odd = texts.filter(read[spelling].is_null())
-            evidence.failures[spelling].update(odd.head(FEW_ODD + 1))
+    def of(cls, distinct: pa.Array) -> Evidence:
+        texts = amounts_only(distinct).drop_null()
+        evidence, read = cls(values=len(texts)), {}
+        for family, shape in _SHAPES.items():
+            misshapen = texts.filter(pc.invert(pc.match_substring_regex(texts, shape)))
+            if family == DATES and any(map(evidence.fits, NUMBERS)):
+                misshapen = texts
+            for spelling in family:
+                odd = misshapen
+                if len(odd) <= FEW_ODD and len(odd) < len(texts):
+                    head = texts[:32]  # often settles it
+                    odd = (
+                        head if len(texts) <= 32 else head.filter(PARSERS[spelling](head).is_null())
+                    )
+                    if len(texts) <= 32 or len(odd) <= FEW_ODD:
+                        read[spelling] = PARSERS[spelling](texts)
+                        odd = texts.filter(read[spelling].is_null())
+                evidence.failures[spelling].update(odd[: FEW_ODD + 1].to_pylist())
+                if spelling == family[0] and not len(odd):  # the plainest; the others fit it too
+                    break
         for setting, (one, other) in RIVALS.items():
-            if one in read and other in read and len(odd := texts.filter(read[one] != read[other])):
-                evidence.unclear[setting] = odd[0]
-        evidence.is_code = bool(texts.str.contains("^0[0-9]+$|^[0-9]{19,}$").any())
-        evidence.has_clock = any(
-            (read[s].dt.truncate("1d") != read[s]).any() for s in DATES if s in read
-        )
+            if one in read and other in read:
+                differing = texts.filter(pc.not_equal(read[one], read[other]))
+                evidence.unclear |= {setting: differing[0].as_py()} if len(differing) else {}
+        evidence.is_code = pc.match_substring_regex(texts, "^0[0-9]+$|^[0-9]{19,}$").true_count > 0
+        moments = (read[spelling] for spelling in DATES if spelling in read)
+        evidence.has_clock = any(pc.not_equal(pc.floor_temporal(m), m).true_count for m in moments)
         return evidence
 
     @classmethod

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,9 +20,10 @@ from ..location import Location
 from ..sources.base import Batch, Reading, Request
 from ..sources.file_part import FilePart
 from ..threads import in_order
-from .spelling import DATES, PARSERS, Evidence, SpellingError, choose_spelling, conventions, present
+from .parsers import DATES, PARSERS, amounts_only, trimmed
+from .spelling import Evidence, SpellingError, choose_spelling, conventions
 
-HEAD_ROWS = 60
+HEAD_ROWS, REMEMBERED_VALUES = 60, 200
 
 
 @dataclass(frozen=True)
@@ -98,13 +98,14 @@ class TextTable(FilePart):
         # With nothing but attributes in the file, an empty row may be a row of nulls to score.
         keep_empty = request.positional and len(request.columns) == len(self.stored_columns())
 
+        known: dict[frozenset[str], Evidence] = {}
+
         def examine(batch: Batch) -> tuple[pa.Table, int, dict[str, Evidence]]:
             table = batch()
-            arrays = [one_chunk(column) for column in table.columns]
-            arrays = [a.dictionary_encode() if a.type == pa.string() else a for a in arrays]
+            arrays = [_compact(one_chunk(column)) for column in table.columns]
             table = pa.Table.from_arrays(arrays, self.stored_columns())
             empty = [] if keep_empty else _empty_rows(arrays)
-            found = {name: self._evidence(one_chunk(table[name])) for name in names}
+            found = {name: self._evidence(one_chunk(table[name]), known) for name in names}
             table = table.select(request.columns)
             if len(empty):
                 table = table.take(np.delete(np.arange(table.num_rows), empty))
@@ -128,10 +129,16 @@ class TextTable(FilePart):
             request.scratch.notes[f"{self}: skipped {skipped:,} rows with every field empty"] = None
         return staged
 
-    def _evidence(self, array: pa.Array) -> Evidence:
+    def _evidence(self, array: pa.Array, known: dict[frozenset[str], Evidence]) -> Evidence:
+        """`known` spares looking again at the few values that batch after batch repeats."""
         if array.type == pa.float64():
             return Evidence.of_floats()
-        return Evidence.of(_blank(pl.Series(array.dictionary), self.settings.missing))
+        values = array.dictionary
+        if len(values) > REMEMBERED_VALUES:
+            return Evidence.of(trimmed(values, self.settings.missing))
+        if (key := frozenset(values.to_numpy(zero_copy_only=False))) not in known:
+            known[key] = Evidence.of(trimmed(values, self.settings.missing))
+        return known[key]
 
     def names_from(self, header: Sequence[str]) -> list[str]:
         """Columns without a name are named by their position."""
@@ -163,10 +170,15 @@ def table_of_rows(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
     return pa.Table.from_arrays(arrays, [str(position) for position in range(width)])
 
 
-def _blank(texts: pl.Series, missing: Sequence[str]) -> pl.Series:
-    if not missing:
-        return texts
-    return texts.set(texts.str.strip_chars().is_in(list(missing)).fill_null(False), None)
+def _compact(array: pa.Array) -> pa.Array:
+    """Strings as a dictionary with indices no wider than they need be."""
+    if array.type == pa.float64():
+        return array
+    array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+    narrow = pa.from_numpy_dtype(np.min_scalar_type(len(array.dictionary)))
+    return pa.DictionaryArray.from_arrays(
+        array.indices.cast(narrow, safe=False), array.dictionary, safe=False
+    )
 
 
 def _convert(
@@ -174,16 +186,16 @@ def _convert(
 ) -> pa.Array:
     if array.type == pa.float64():
         return array
-    values = _blank(pl.Series(array.dictionary), missing)
+    values = trimmed(array.dictionary, missing)
     if spelling is None:
-        trimmed = values.str.strip_chars().replace("", None).to_arrow()
-        nulls = pc.is_null(trimmed).take(array.indices) if trimmed.null_count else None
-        indices = array.indices if nulls is None else pc.if_else(nulls, None, array.indices)
-        return pa.DictionaryArray.from_arrays(indices, trimmed.fill_null(""), safe=False)
-    values = PARSERS[spelling](present(values))
+        indices = array.indices
+        if values.null_count:
+            indices = pc.if_else(values.is_valid().take(indices), indices, None)
+        return pa.DictionaryArray.from_arrays(indices, values.fill_null(""), safe=False)
+    values = PARSERS[spelling](amounts_only(values))
     if spelling in DATES and not has_clock:
-        values = values.dt.date()
-    return values.to_arrow().take(array.indices)
+        values = values.cast(pa.date32())
+    return values.take(array.indices)
 
 
 def _empty_rows(arrays: Sequence[pa.Array]) -> np.ndarray:

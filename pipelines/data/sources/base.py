@@ -18,8 +18,9 @@ import pyarrow as pa
 from tan_core.errors import TanError, Unavailable
 
 from ..columns import match_columns, no_such_column
-from ..scratch import Scratch
+from ..scratch import Joiner, Scratch
 from ..secrets import redact
+from ..threads import in_order
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 BATCH_CELLS = 2**23
@@ -157,6 +158,19 @@ class Partition:
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (batch for part in self.parts for batch in part.batches(request))
+
+    def joined_batches(self, request: Request) -> Iterable[Batch]:
+        """For several passes. Many small parts are read once and joined, as each batch has a cost."""
+        if len(self.parts) < 4 or not all(part.is_small() for part in self.parts):
+            return self.batches(request)
+
+        def join() -> list[Batch]:
+            joiner = Joiner(request.scratch, request.rows // 2)
+            for table in in_order(lambda batch: batch(), self.batches(request)):
+                joiner.add(table)
+            return joiner.batches()
+
+        return request.scratch.remember((self, request.columns), join)
 
 
 @dataclass(frozen=True)

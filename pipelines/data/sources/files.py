@@ -14,6 +14,7 @@ from tan_core.errors import TanError
 
 from ...config.reading import ReadSettings
 from ..location import Location
+from ..readers.formats import reader_for
 from .base import Part, Source, group_parts, natural_key, partition_texts
 from .parquet import ParquetPart
 
@@ -113,6 +114,4 @@ def _part(
             ending = ".parquet" if opened.read(4) == b"PAR1" else ending
     if ending in PARQUET:
         return ParquetPart(file, values)
-    from ..readers.formats import reader_for  # Polars is slow to import
-
     return reader_for(ending)(file, values, settings, expected)
