@@ -92,7 +92,7 @@ class Bench:
         return median_run(lambda: run_process([*TAN, *arguments()], environment), self.repeats)
 
     def case(self, name: str, **arguments: Any) -> dict[str, Cost]:
-        """The steps of a function in cases.py or peers.py, timed without its imports and loading."""
+        """The steps of a function in cases.py or peers.py, timed without its set-up."""
         packed = json.dumps(arguments, default=str)
         return timed_steps(
             run_process([sys.executable, "-m", "benchmarks.worker", name, self.repeats, packed])
@@ -147,4 +147,5 @@ def machine() -> str:
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("duckdb", "polars", "pyarrow", "numpy", "prefect")
     )
-    return f"{os.cpu_count()} cores of {models[0]}, {memory:.0f} GiB; Python {platform.python_version()}, {libraries}."
+    hardware = f"{os.cpu_count()} cores of {models[0]}, {memory:.0f} GiB"
+    return f"{hardware}; Python {platform.python_version()}, {libraries}."

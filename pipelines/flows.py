@@ -74,14 +74,13 @@ def _step(job: Job, name: str, work: Callable[[], Any]) -> Any:
         results.append(work())
 
     task(
-        run,
         name=name,
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=job.retries,
         retry_delay_seconds=job.retry_delay,
         retry_condition_fn=_worth_retrying,
-    )()
+    )(run)()
     return results[-1]
 
 
@@ -120,7 +119,7 @@ def _train(job_file: str) -> dict[str, Any]:
         if settings.report:
             from .steps.report import write_report
 
-            scores = job.score and (job.score.out, job.score.out_table)
+            scores = (job.score.out, job.score.out_table) if job.score else None
             _step(job, "report", partial(write_report, run.trained, settings.report, scores=scores))
         report: dict[str, Any] = run.report()
     _publish_summary(job, "train", model_summary(report))
@@ -157,7 +156,7 @@ def _run_where_configured(work: Callable[[str], dict[str, Any]], job_file: str) 
     }
     options = {"address": dask} if isinstance(dask, str) else {"cluster_kwargs": cluster}
     runner = require("prefect_dask", "dask").DaskTaskRunner(**options)
-    return flow(work, name="tan-on-dask", task_runner=runner, persist_result=False)(job_file)
+    return flow(name="tan-on-dask", task_runner=runner, persist_result=False)(work)(job_file)
 
 
 @flow(name="tan-train", persist_result=False)

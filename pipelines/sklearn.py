@@ -63,7 +63,7 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         return self._learn(X, y, None, sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -96,7 +96,7 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         known = [
             each for each in (classes, None if is_first else self.classes_) if each is not None
         ]
-        self.classes_ = multiclass.unique_labels(y, *known)
+        self.classes_: np.ndarray = multiclass.unique_labels(y, *known)
         if is_first and len(np.unique(y[weights > 0])) < 2:
             raise ValueError("TanClassifier cannot start from one class, or from zero weights")
         labels = pa.array(self._names()).take(np.searchsorted(self.classes_, y))

@@ -103,7 +103,7 @@ class Eliminator:
     def _sum_out(
         self, node: int, free: Scope, inbox: Sequence[_Message], codes: Ints, rows: Ints
     ) -> tuple[Floats, Floats]:
-        """The sum over `node`, as a log scale for each row and values over the `free` attributes."""
+        """The sum over `node`: a log scale for each row, and values over the `free` attributes."""
         scope, logs = (node, *free), np.zeros((self.width, len(rows)))
         parts = [self._gather(node, i, scope, codes, rows) for i in range(len(self.touching[node]))]
         for message in inbox:

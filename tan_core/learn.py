@@ -11,13 +11,12 @@ from .counts import Counts
 from .dependence import Dependence
 from .estimate import estimate
 from .learners import aode, bn, grown, kdb, multinet, nb, spode, tan
-from .model import Component, Factor, Member
+from .model import Member
 from .options import Options
-from .schema import CLASS, Schema
+from .schema import Schema
 from .selection import select_attributes
 from .structure import Network, make_summable
-from .tables import Conditional
-from .weighted import class_tables, network_terms, weigh
+from .weighted import class_tables, network_terms, weigh, weighted_member
 
 LEARNERS: dict[str, Callable[[Dependence, Options], list[Network]]] = {
     "nb": nb.learn,
@@ -27,7 +26,6 @@ LEARNERS: dict[str, Callable[[Dependence, Options], list[Network]]] = {
     "kdb": kdb.learn,
     "multinet": multinet.learn,
     "bn": bn.learn,
-    "grown": nb.learn,  # then grown from there
 }
 PAIR_KINDS = ("tan", "spode", "aode", "kdb", "multinet", "bn")
 
@@ -44,17 +42,17 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
     """`resampled` says that the counts are of a bootstrap replicate, in which rows repeat."""
     attributes, left_out = select_attributes(counts, options)
     dependence = Dependence(counts, attributes)
-    networks = (LEARNERS[options.kind] if attributes else nb.learn)(dependence, options)
-    if options.chosen_estimator != "weighted" or not attributes:
-        summable = [make_summable(network, dependence) for network in networks]
-        networks = [network for network, _ in summable]
-        member = estimate(networks, counts, options)
-        return Learned(member, dependence, left_out, sum(n for _, n in summable))
-    room = options.max_terms if options.kind == "grown" else 0
-    terms = weigh(network_terms(networks, dependence.relevance), counts, resampled, room)
-    if room:
-        grown.grow(terms, attributes)
-    return Learned(terms.member(), dependence, left_out)
+    if options.kind == "grown" and attributes:
+        return Learned(
+            grown.grow(counts, attributes, options.max_terms, resampled), dependence, left_out
+        )
+    networks = LEARNERS[options.kind if attributes else "nb"](dependence, options)
+    if options.chosen_estimator == "weighted" and attributes:
+        terms = weigh(network_terms(networks, dependence.relevance), counts, resampled)
+        return Learned(terms.member(), dependence, left_out)
+    summable = [make_summable(network, dependence) for network in networks]
+    member = estimate([network for network, _ in summable], counts, options)
+    return Learned(member, dependence, left_out, sum(dropped for _, dropped in summable))
 
 
 def refresh(
@@ -65,14 +63,12 @@ def refresh(
     if terms and has_sample:
         return weigh([term.scope for term in terms], counts, resampled=False).member()
     if terms:
-        tables = class_tables(counts)
-        factors = [Factor.term(tables(term.table.conditional).table, term.weight) for term in terms]
         known = dict(zip(before.classes, member[0].intercepts, strict=True))
         intercepts = [
-            known.get(label, member[0].intercepts.mean()) for label in counts.schema.classes
+            known.get(name, member[0].intercepts.mean()) for name in counts.schema.classes
         ]
-        prior = Factor.plain(tables(Conditional(CLASS)).table)
-        return (Component((prior, *factors), np.array(intercepts)),)
+        weights = {term.scope: term.weight for term in terms}
+        return weighted_member(class_tables(counts), weights, np.array(intercepts))
     networks = []
     for component in member:
         conditionals = (factor.table.conditional for factor in component.factors)

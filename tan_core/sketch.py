@@ -75,15 +75,13 @@ def sketch_numbers(
 def merge_sketches(
     parts: Sequence[tuple[Sketch, Ints]], classes: int, most: int = MAX_BUCKETS
 ) -> Sketch:
-    """Add sketches up. Each comes with the ascending positions of its classes among the merged ones."""
+    """Add sketches up. Each comes with its classes' ascending positions among the merged ones."""
     shift = max(sketch.shift for sketch, _ in parts)
     keys = np.concatenate([sketch.keys >> (shift - sketch.shift) for sketch, _ in parts])
     counts, start = np.zeros((len(keys), classes)), 0
     for sketch, positions in parts:
-        in_place = len(positions) == classes
-        counts[start : start + len(sketch.keys), slice(None) if in_place else positions] = (
-            sketch.counts
-        )
+        columns = slice(None) if len(positions) == classes else positions
+        counts[start : start + len(sketch.keys), columns] = sketch.counts
         start += len(sketch.keys)
     if not start:
         return Sketch(shift, keys, counts)

@@ -8,7 +8,7 @@ is left out of its terms, so a table earns weight only by predicting rows that i
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -63,8 +63,7 @@ class WeightedTerms:
         unit = 2.0 if resampled else independent_row(sample, counts.schema)
         self.left_out = np.minimum(sample.copies, min(8 * unit, 1) if unit <= 1 else 2 * unit)
         self.tables = class_tables(counts, unit)
-        self.prior = self.tables(Conditional(CLASS)).table
-        shares = self.prior.probabilities
+        shares = self.tables(Conditional(CLASS)).table.probabilities
         # Sampling adds noise, so rows count only for what the sample can tell about them.
         information = sample.weights * (1 - shares[sample.labels]) ** 2
         trust = information.sum() / (information * sample.weights / sample.copies).sum()
@@ -111,7 +110,7 @@ class WeightedTerms:
         main = np.array([len(scope) == 1 for scope in scopes], np.bool_)
         firmness = 1 + FEW_ROWS / self.problem.row_weights.sum()
         ridge = np.where(main, MAIN_RIDGE, self.interaction_ridge) * firmness
-        return Penalty(ridge, MAIN_CENTRE * main, ~main)
+        return Penalty(ridge, np.where(main, MAIN_CENTRE, 0.0), ~main)
 
     def refit(self, tolerance: float = 1e-4) -> None:
         weights, intercepts = self.solution.weights, self.solution.intercepts
@@ -131,12 +130,14 @@ class WeightedTerms:
         self.solution = replace(self.solution, weights=weights[kept])
 
     def member(self) -> Member:
-        terms = (
-            Factor.term(self.tables(Conditional(CLASS, scope)).table, float(weight))
-            for scope, weight in zip(self.scopes, self.solution.weights, strict=True)
-        )
-        intercepts = np.append(0.0, self.solution.intercepts)
-        return (Component((Factor.plain(self.prior), *terms), intercepts),)
+        weights = dict(zip(self.scopes, self.solution.weights.tolist(), strict=True))
+        return weighted_member(self.tables, weights, np.append(0.0, self.solution.intercepts))
+
+
+def weighted_member(tables: Backoff, weights: Mapping[Scope, float], intercepts: Floats) -> Member:
+    prior = Factor.plain(tables(Conditional(CLASS)).table)
+    terms = (Factor.term(tables(Conditional(CLASS, s)).table, w) for s, w in weights.items())
+    return (Component((prior, *terms), intercepts),)
 
 
 def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 0) -> WeightedTerms:

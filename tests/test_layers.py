@@ -7,7 +7,7 @@ import tomllib
 import tan_pipelines
 from tests.support import ROOT
 
-LAYERS = {"sql": 0, "config": 0, "data": 1, "store": 2, "export": 3, "steps": 4}
+LAYERS = {"config": 0, "data": 1, "store": 2, "export": 3, "steps": 4}
 LAYERS |= {"classifier": 5, "api": 6, "flows": 6, "sklearn": 7, "cli": 7}
 
 

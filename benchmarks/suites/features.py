@@ -136,6 +136,7 @@ def _start_up(bench: Bench) -> list[list[str]]:
             bench.command(arguments).seconds,
             bench.command(lambda p=part: job(p), home).seconds,
         )
-        what = f"{part} flow, {flow:.2f} s, against the command, {plain:.2f} s, plus an empty flow, {empty.seconds:.2f} s"
+        what = f"{part} flow, {flow:.2f} s, against the command, {plain:.2f} s, "
+        what += f"plus an empty flow, {empty.seconds:.2f} s"
         targets.append(target(what, flow / (plain + empty.seconds), "at most", 1.1))
     return targets

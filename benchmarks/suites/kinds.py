@@ -55,7 +55,8 @@ def run(bench: Bench) -> None:
     def loss(**options: object) -> str:
         """The last fifth of the training rows validates, so that test rows decide no default."""
         cuts = ((train[: -(len(train) // 5)], train[-(len(train) // 5) :]) for train, _ in sets)
-        return f"{np.mean([tan.fit(a, 'class', **options).evaluate(b)['log_loss'] for a, b in cuts]):.3f}"
+        losses = [tan.fit(a, "class", **options).evaluate(b)["log_loss"] for a, b in cuts]
+        return f"{np.mean(losses):.3f}"
 
     estimators = ("laplace", "backoff", "weighted")
     title = "Mean log loss on validation rows"

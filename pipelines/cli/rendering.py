@@ -71,7 +71,8 @@ def explanation_summary(report: Report, top: int) -> str:
         rows.append([sum(item["value"] for item in rest), f"{len(rest)} others", None, None])
     rows.append([report["score"], f"= log odds of {toward} against {against}", None, None])
     keys = "".join(f", {name} {value}" for name, value in report["keys"].items())
-    title = f"Row {report['row']}{keys}: predicted {report['prediction']}; P({toward}) = {report['probabilities'][toward]:.4f}"
+    title = f"Row {report['row']}{keys}: predicted {report['prediction']}; "
+    title += f"P({toward}) = {report['probabilities'][toward]:.4f}"
     return (
         printable(title)
         + "\n"

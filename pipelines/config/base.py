@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, Self, TypeVar
@@ -12,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from tan_core.errors import TanError
 
+STANDS_ALONE = re.compile(r"\w+://|\$\{|~")  # a location that is relative to no folder
 Other = TypeVar("Other", bound="Settings")
 
 

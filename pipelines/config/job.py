@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from tan_core.errors import TanError
 
-from .base import Settings, Text
+from .base import STANDS_ALONE, Settings, Text
 from .commands import ScoreSettings, TrainSettings
 
 _PATHS = ("model", "source", "out", "validation", "report")
@@ -78,11 +78,11 @@ def load_job(path: str | os.PathLike[str]) -> Job:
         values = yaml.load(file.read_bytes(), _Loader)
         if not isinstance(values, dict):
             raise TanError("expected settings such as `model: ...`; `tan init` writes an example")
-        for section in (values, values.get("train"), values.get("score")):
-            for name in _PATHS if isinstance(section, dict) else ():
-                if isinstance(text := section.get(name), str) and not re.match(
-                    r"\w+://|\$\{|~", text
-                ):
+        sections = (values, values.get("train"), values.get("score"))
+        for section in (each for each in sections if isinstance(each, dict)):
+            for name in _PATHS:
+                text = section.get(name)
+                if isinstance(text, str) and not STANDS_ALONE.match(text):
                     section[name] = os.path.join(file.parent, text)
         if isinstance(values.get("dask"), str) and values["dask"].isdigit():
             values["dask"] = int(values["dask"])

@@ -19,7 +19,7 @@ class Bins(Settings):
     method: BinMethod | None = None
     bins: int | None = Field(None, ge=2, le=MAX_BINS)
     edges: Names | None = Field(None, min_length=1, max_length=MAX_BINS)
-    labels: Names = []
+    labels: Names = Field([])
 
     @model_validator(mode="before")
     @classmethod
@@ -95,7 +95,7 @@ class LearnSettings(ColumnSettings):
     order: Names = Field([], description="bn: the leading nodes of the K2 order.")
     require_edge: list[tuple[Text, Text]] = Field([], description="bn: a parent and its child.")
     forbid_edge: list[tuple[Text, Text]] = Field([], description="bn: an arc never to add.")
-    max_terms: int = Field(160, ge=1, le=2000, description="grown: the most interaction terms.")
+    max_terms: int = Field(480, ge=1, le=3000, description="grown: the most interaction terms.")
     bags: int = Field(1, ge=1, le=200, description="Average this many bootstrap replicates.")
     seed: int = Field(0, ge=0, description="Seeds bags and folds.")
     select: int | None = Field(None, ge=1, description="Keep only this many attributes.")

@@ -12,11 +12,11 @@ from tan_core.inference import code_type
 from tan_core.sample import Sample, patterns_per_class
 from tan_core.schema import Floats, Schema
 
-from ..sql import read_sql
 from .counting import Rows, count_rows, split_tables, table_shapes
 from .engine import connect
 from .sampling import RowHasher, sample_rows
 from .scratch import Scratch
+from .sql_files import read_sql
 
 
 class Patterns:

@@ -99,7 +99,9 @@ def canonical_text(value: Any) -> str | None:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float | Decimal):
-        return str(int(value)) if abs(value) < 1e30 and value % 1 == 0 else repr(float(value))
+        return (
+            str(int(value)) if abs(float(value)) < 1e30 and value % 1 == 0 else repr(float(value))
+        )
     if isinstance(value, datetime):
         moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
         return str(moment.date() if moment.time() == time() else moment)

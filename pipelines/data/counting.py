@@ -13,9 +13,9 @@ import numpy as np
 from tan_core.counts import Scope
 from tan_core.schema import Floats, Ints, Schema
 
-from ..sql import read_sql
 from .engine import connect
 from .packing import KEY_CELLS, Block, Margins, block_budget, pack, plan_blocks
+from .sql_files import read_sql
 from .threads import in_order
 
 BATCH_BYTES, BATCH_ROWS = 2**27, 2**22
@@ -79,7 +79,7 @@ def count_rows(rows: Iterable[Rows], schema: Schema, scopes: Sequence[Scope]) ->
     for batch in _batches(rows):
         size = sum(map(len, batch))
         blocks = plan_blocks(tuple(scopes), schema.sizes, block_budget(size) // schema.target.size)
-        weights = None if batch[0].weights is None else np.concatenate([r.weights for r in batch])
+        weights = _weights(batch)
 
         def count(stack: list[Block], batch: list[Rows] = batch, weights: Any = weights) -> None:
             block_shapes = table_shapes(schema, [attributes for attributes, _ in stack])
@@ -98,6 +98,11 @@ def count_rows(rows: Iterable[Rows], schema: Schema, scopes: Sequence[Scope]) ->
     return flat
 
 
+def _weights(pieces: Sequence[Rows]) -> Floats | None:
+    known = [piece.weights for piece in pieces if piece.weights is not None]
+    return np.concatenate(known) if known else None
+
+
 def _batches(rows: Iterable[Rows]) -> Iterator[list[Rows]]:
     """Large batches, to spread each query's fixed cost. Tiny pieces are joined."""
     held: list[Rows] = []
@@ -105,7 +110,7 @@ def _batches(rows: Iterable[Rows]) -> Iterator[list[Rows]]:
     for piece in rows:
         if held and len(held[-1]) + len(piece) <= 2**15:
             last = held.pop()
-            weights = None if last.weights is None else np.append(last.weights, piece.weights)
+            weights = _weights([last, piece])
             codes, labels = (
                 np.hstack([last.codes, piece.codes]),
                 np.append(last.labels, piece.labels),
@@ -139,7 +144,7 @@ def _stacked_keys(
     batch: Sequence[Rows], stack: Sequence[Block], shapes: Sequence[tuple[int, ...]]
 ) -> tuple[Ints, int]:
     cells = sum(map(math.prod, shapes))
-    keys = np.empty(
+    keys: Any = np.empty(
         len(stack) * sum(map(len, batch)), np.uint16 if cells <= KEY_CELLS else np.uint32
     )
     start = offset = 0

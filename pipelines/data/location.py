@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from pyarrow import fs
 
 from tan_core.errors import TanError
 
+from ..config.base import STANDS_ALONE
 from .secrets import resolve, without_password
 
 PARTIAL = ".partial"
@@ -39,7 +39,7 @@ def s3_region() -> str:
 
 def portable(location: str) -> str:
     """A location that means the same from any folder, without its password."""
-    if re.match(r"\w+://|\$\{|~", location):
+    if STANDS_ALONE.match(location):
         return without_password(location)
     return os.path.abspath(location)
 

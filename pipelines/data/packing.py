@@ -27,7 +27,9 @@ def block_budget(rows: int) -> int:
 @lru_cache(maxsize=2)
 def plan_blocks(scopes: tuple[Scope, ...], sizes: tuple[int, ...], most: int) -> list[Block]:
     """Cover the scopes with blocks of at most `most` combinations; a larger scope stands alone."""
-    pairs = {scope: position for position, scope in enumerate(scopes) if len(scope) == 2}
+    pairs: dict[Scope, int] = {
+        scope: position for position, scope in enumerate(scopes) if len(scope) == 2
+    }
     blocks = _cover_pairs(pairs, sizes, most) if pairs else []
     holding: dict[int, list[int]] = {}
     for index, (attributes, _) in enumerate(blocks):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 MAX_DISTINCT = 1_200_000
 MAX_TOKEN_COUNTS = 20_000_000
-# The values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
+# Values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
 _NARROWER: dict[str, tuple[ColumnType, float]] = {
     "number": ("integer", 1),
     "timestamp": ("date", DAY),

@@ -101,7 +101,8 @@ class Roles:
     def request(self, scratch: Scratch) -> Request:
         weight = [self.weight] if self.weight else []
         readings: dict[str, Reading] = {**self.forced}
-        readings |= dict.fromkeys(self.texts, "prose") | dict.fromkeys(weight, "number")
+        readings.update(dict.fromkeys(self.texts, "prose"))
+        readings.update(dict.fromkeys(weight, "number"))
         columns = (self.target, *weight, *self.texts, *self.attributes)
         optional = frozenset(self.attributes)
         return Request(columns, scratch, readings, optional, width=128 * len(self.texts))

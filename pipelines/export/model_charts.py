@@ -112,7 +112,7 @@ def network(trained: Trained, order: Sequence[int], weights: Floats) -> Figure |
 
 def _places(parents: dict[int, tuple[int, ...]]) -> tuple[dict[int, tuple[float, float]], bool]:
     """Left to right, or for a deep or large tree as an outline with a row for each node."""
-    below, depths = defaultdict(list), {}
+    below, depths = defaultdict(list), dict[int, int]()
     for node, above in parents.items():
         below[above].append(node)
         depths[node] = depths[above[0]] + 1 if above else 0

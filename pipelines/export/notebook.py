@@ -15,9 +15,10 @@ def notebook_html(trained: Trained, summary: str) -> str:
     weights, names = importance(trained), trained.model.schema.names
     top = sorted(trained.model.used, key=lambda attribute: -weights[attribute])[:SHOWN]
     rows = "".join(
-        f'<tr><td style="text-align:right">{escape(names[a])}</td><td style="text-align:left">'
-        f'<meter value="{weights[a]:.4f}" max="{weights[top[0]]:.4f}"></meter> {weights[a]:.2f}</td></tr>'
+        f"<tr><td>{escape(names[a])}</td><td>{weights[a]:.2f}</td>"
+        f'<td><meter value="{weights[a]:.4f}" max="{weights[top[0]]:.4f}"></meter></td></tr>'
         for a in top
     )
     bars = f"<table><caption>Importance</caption>{rows}</table>" if top else ""
-    return f'<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:start"><pre>{escape(summary)}</pre>{bars}</div>'
+    style = "display:flex;flex-wrap:wrap;gap:2em;align-items:start"
+    return f'<div style="{style}"><pre>{escape(summary)}</pre>{bars}</div>'

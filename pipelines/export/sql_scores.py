@@ -224,13 +224,15 @@ class ScoreSql:
             counted = (
                 "SELECT *, count(*) OVER (PARTITION BY row_id, bag) AS taking_part FROM tan_parts"
             )
-            chosen = f"SELECT * FROM ({counted}) AS counted WHERE taking_part = 1 OR part NOT IN ({fallbacks})"
+            wanted = f"taking_part = 1 OR part NOT IN ({fallbacks})"
+            chosen = f"SELECT * FROM ({counted}) AS counted WHERE {wanted}"
             source = f"({self._log_sum(chosen, 'row_id, bag')}) AS mixed"
         columns = ["row_id", *(f"{score} AS s{k}" for k, score in enumerate(scores))]
         averaged = f"{select(columns, source)} GROUP BY row_id"
         if not self.keys:
             return averaged
-        return f"SELECT averaged.*, {', '.join(self.keys)}\nFROM ({averaged}) AS averaged JOIN tan_levels USING (row_id)"
+        joined = f"({averaged}) AS averaged JOIN tan_levels USING (row_id)"
+        return select(["averaged.*", *self.keys], joined)
 
 
 def _depth_first(cliques: Sequence[Scope]) -> list[int]:

@@ -51,7 +51,7 @@ def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str])
     columns = [f"{value} AS {quote(name)}" for value, name in zip(outputs, names, strict=True)]
     final = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS summed")
     settings = trained.settings
-    about = f"{settings.kind} ({settings.chosen_estimator}) for {settings.target}, version {trained.version}"
+    about = f"{settings.kind} model of {settings.target}, version {trained.version}"
     return f"{comment(about)}\nWITH " + ",\n".join(parts) + f"\n{final}\nORDER BY row_id"
 
 
@@ -61,7 +61,7 @@ def _levels(trained: Trained, table: str, dialect: Dialect, keys: Sequence[str])
     common = ["row_id", *(f"k{position}" for position in range(len(keys)))]
     cleaned = ["row_number() OVER () AS row_id"]
     cleaned += [f"source.{quote(key)} AS k{position}" for position, key in enumerate(keys)]
-    parts, levels, joins = [], [], []
+    parts, levels, joins = [], [], list[str]()
     for attribute in used:
         variable, name = schema.variables[attribute], f"c{attribute}"
         column = f"source.{quote(variable.name)}"

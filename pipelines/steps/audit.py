@@ -13,7 +13,7 @@ import pyarrow as pa
 from tan_core.errors import CheckFailed, TanError
 
 from ..data.engine import connect
-from ..sql import list_sql, read_sql
+from ..data.sql_files import list_sql, read_sql
 from ..store.layout import TABLE_NAMES
 from ..store.registry import Registry, audit_views
 

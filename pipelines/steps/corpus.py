@@ -121,7 +121,7 @@ class Corpus:
         def make() -> str | None:
             key = self._profile_key(unit)
             entry = self.cache.load(key) if self.cache and key else None
-            return entry and digest(key, encoding_key(schema, entry_profile(entry)))
+            return digest(key, encoding_key(schema, entry_profile(entry))) if entry else None
 
         encoded = self.scratch.remember(("encoding", unit, schema), make)
         return encoded and digest(encoded, scopes)

@@ -152,7 +152,7 @@ def _result(candidate: _Candidate, target: Variable) -> dict[str, Any]:
         f" {name}={value}" for name, value in candidate.changes.items() if name != "kind"
     )
     by_metric = {
-        name: [f[name] for f in candidate.folds if f[name] is not None]
+        name: [value for fold in candidate.folds if (value := fold[name]) is not None]
         for name in candidate.folds[0]
     }
     return {

@@ -34,7 +34,7 @@ class Predictor:
         self.trained, self.model = trained, trained.model
         self.scorer = Scorer(trained.model)
         self.variables = [self.model.schema.variables[a] for a in self.model.used]
-        self.columns = [each.name for each in (*self.variables, *self.model.texts)]
+        self.columns = [v.name for v in self.variables] + [text.name for text in self.model.texts]
         self.probability_names = probability_columns(self.model.schema.classes)
 
     def request(self, scratch: Scratch, keys: Sequence[str] = (), width: int = 0) -> Request:

@@ -131,7 +131,7 @@ class Reasons:
         }
 
     def _words(self, encoded: Encoded, groups: np.ndarray, shown: np.ndarray) -> pa.Array:
-        indices, words = np.zeros(len(groups), np.int32), []
+        indices, words = np.zeros(len(groups), np.int32), list[str]()
         for group in np.flatnonzero(np.bincount(groups[shown])).tolist():
             rows = np.flatnonzero(shown & (groups == group))
             attributes = self.explainer.groups[group] if group < len(self.explainer.groups) else ()

@@ -17,8 +17,8 @@ from ..data.progress import advance, stage
 from ..data.roles import Roles
 from ..data.scratch import Scratch
 from ..data.sources.opening import is_duckdb, is_postgres, open_source
+from ..data.sql_files import read_sql
 from ..export.sql_levels import DIALECTS, bin_expression, text_expression
-from ..sql import read_sql
 from ..store.trained import Trained
 from .audit import Check, run_check
 from .corpus import decays

@@ -39,7 +39,7 @@ def write_report(
 ) -> None:
     """`data` is labelled rows that the model has not seen; `scores` a sink and its table. With a
     registry, the audit is of the files as they are stored."""
-    reading = reading or ReadSettings()
+    reading = reading or ReadSettings.parse({})
     checks = audit_tables(
         stored_tables(registry, trained.version) if registry else to_tables(trained)
     )

@@ -58,7 +58,7 @@ class PartitionScorer:
         values, scratch = partition.parts[0].values, Scratch()
         if clash := set(values) & set(self.columns[len(self.keys) :]):
             raise TanError(f"the partition column {min(clash)!r} has the name of a score column")
-        record = {
+        record: Record = {
             "partition": partition.name,
             "version": self.trained.version,
             "model": self.folder,
@@ -72,7 +72,10 @@ class PartitionScorer:
 
         def tables() -> Iterator[pa.Table]:
             for table, counted in in_order(self._batch, partition.batches(request)):
-                observed[0].add(counted) if observed else observed.append(counted)
+                if observed:
+                    observed[0].add(counted)
+                else:
+                    observed.append(counted)
                 advance(len(table))
                 yield table
 

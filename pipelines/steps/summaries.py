@@ -133,7 +133,8 @@ def _structure(report: Report) -> str:
         return facts(
             [("Edges", edges and f"{len(edges):,}: {some((f'{a} -> {b}' for a, b in edges), 8)}")]
         )
-    lines, pending = [], [(root, "", "") for root in reversed(roots)]
+    lines: list[str] = []
+    pending = [(root, "", "") for root in reversed(roots)]
     while pending and len(lines) < TREE_LINES:
         name, branch, trunk = pending.pop()
         lines.append(f"{'' if lines else 'Tree':<11} {branch}{printable(name)}")

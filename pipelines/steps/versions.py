@@ -15,7 +15,8 @@ def list_versions(registry: Registry) -> list[dict[str, Any]]:
     """Oldest first."""
     if not (versions := registry.versions()):
         registry.choose()  # raises, saying why
-    current, listed = registry.current(), []
+    current = registry.current()
+    listed: list[dict[str, Any]] = []
     for version in versions:
         try:
             head = registry.describe(version)

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from tan_core.errors import TanError
 
 from ..data.location import PARTIAL, Location
-from ..sql import list_sql, read_sql
+from ..data.sql_files import list_sql, read_sql
 from .layout import FORMAT_VERSION, MANIFEST, TABLE_NAMES
 from .reading import from_tables
 from .trained import Trained

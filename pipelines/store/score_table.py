@@ -87,7 +87,7 @@ class ScoreTable(ABC):
             cursor.execute(
                 f"INSERT INTO {self.table} ({columns}) SELECT {columns} FROM tan_incoming"
             )
-            entry = ", ".join(map(type(self).literal, (partition, json.dumps(record()))))
+            entry = ", ".join(map(self.literal, (partition, json.dumps(record()))))
             cursor.execute(
                 f"INSERT INTO {self.ledger} ({PARTITION_COLUMN}, tan_record) VALUES ({entry})"
             )
@@ -111,12 +111,12 @@ class ScoreTable(ABC):
     def _delete(self, cursor: Any, partition: str) -> None:
         for table in (self.table, self.ledger):
             cursor.execute(
-                f"DELETE FROM {table} WHERE {PARTITION_COLUMN} = {type(self).literal(partition)}"
+                f"DELETE FROM {table} WHERE {PARTITION_COLUMN} = {self.literal(partition)}"
             )
 
 
 class DuckDBScores(ScoreTable):
-    literal = literal
+    literal = staticmethod(literal)
 
     def writing(self) -> AbstractContextManager[object]:
         from ..data.sources.duckdb_file import cursor
@@ -153,7 +153,7 @@ class DuckDBScores(ScoreTable):
 
 
 class PostgresScores(ScoreTable):
-    literal = postgres.escaped
+    literal = staticmethod(postgres.escaped)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

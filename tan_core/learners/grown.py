@@ -7,22 +7,25 @@ the loss by more than chance does.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import chain, takewhile
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import chain, compress, takewhile
 
 import numpy as np
 
-from ..counts import Scope
+from ..counts import Counts, Scope
 from ..graph import ranked
+from ..model import Member
 from ..schema import CLASS
 from ..softmax_fit import Terms
 from ..tables import Conditional
-from ..weighted import WeightedTerms
+from ..weighted import WeightedTerms, weigh, weighted_member
 
 MAX_ORDER, ROUNDS = 4, 16
-TERM_CELLS, TOTAL_CELLS = 2**17, 2**22
+GROWTHS, CONSIDERED = 3, 0.5
+TERM_CELLS, GROWTH_CELLS = 2**17, 3_000_000
 SCREENED, SCREENED_ROWS, COUNTED, ADDED = 1500, 40_000, 80, 16  # in each round
-MANY_ROWS = 500_000  # past these, counting is the main cost, and half as many scopes are counted
+MANY_ROWS = 500_000  # past these, counting is the main cost: one growth counts half as many
 RIDGE = 3.0
 # Gradient squared over curvature, about a squared z-score. A leap extends a scope that is not in
 # use; there are many more of those, so chance alone takes them further.
@@ -30,27 +33,50 @@ LEAST_GAIN, LEAP_GAIN = 4.0, 10.0
 REST = 2  # rounds before a scope is tried again
 
 
-def grow(terms: WeightedTerms, attributes: Sequence[int]) -> None:
+def grow(counts: Counts, attributes: Sequence[int], max_terms: int, resampled: bool) -> Member:
+    """The average of several growths, each of which considers its own random share of scopes."""
+    is_large = counts.rows > MANY_ROWS
+    singles: list[Scope] = [(attribute,) for attribute in attributes]
+    terms = weigh(singles, counts, resampled, room=max(max_terms // GROWTHS, 1))
+    terms.interaction_ridge, start = RIDGE, terms.solution
+    growths = 1 if is_large else min(GROWTHS, max_terms)
+    weights: defaultdict[Scope, float] = defaultdict(float)
+    intercepts = np.zeros_like(start.intercepts)
+    for seed in range(growths):
+        terms.scopes, terms.solution = list(singles), start
+        _grow_once(terms, attributes, np.random.default_rng(seed), is_large, weights)
+        for scope, weight in zip(terms.scopes, terms.solution.weights.tolist(), strict=True):
+            weights[scope] += weight / growths
+        intercepts += terms.solution.intercepts / growths
+    return weighted_member(terms.tables, weights, np.append(0.0, intercepts))
+
+
+def _grow_once(
+    terms: WeightedTerms,
+    attributes: Sequence[int],
+    random: np.random.Generator,
+    is_large: bool,
+    earlier: Collection[Scope],
+) -> None:
     """Add interactions until they stop helping or `terms` is full."""
-    counts, random = terms.counts, np.random.default_rng(0)
-    terms.interaction_ridge, full = RIDGE, len(terms.values)
+    counts, full = terms.counts, len(terms.values)
     tried: dict[Scope, int] = {}
     for round_number in range(ROUNDS):
-        spare = TOTAL_CELLS - sum(counts.cells(s) for s in terms.scopes if len(s) > 1)
+        spare = GROWTH_CELLS - sum(counts.cells(s) for s in terms.scopes if len(s) > 1)
         options = _extensions(terms, attributes, min(spare, TERM_CELLS))
-        options = [
-            s for s in options if s not in tried or tried[s] < round_number - REST
-        ] or options
+        options = [s for s in options if tried.get(s, -ROUNDS) < round_number - REST] or options
+        if not is_large and len(options) > ADDED:
+            options = list(compress(options, random.random(len(options)) < CONSIDERED))
         if not options or len(terms.scopes) == full:
             break
-        options = _screen(terms, options, random)[: COUNTED // (1 + (counts.rows > MANY_ROWS))]
+        options = _screen(terms, options, random)[: COUNTED // (1 + is_large)]
         tried.update(dict.fromkeys(options, round_number))
         loss, most = terms.solution.loss, min(ADDED, full - len(terms.scopes))
         for scope, values in _choose(terms, options, most, spare):
             terms.add(scope, values)
         terms.refit(tolerance=1e-3)
         terms.drop_idle()
-        _forget_unused(terms, options)
+        _forget(terms, options, [*terms.scopes, *earlier])
         if loss - terms.solution.loss < 5e-4 * loss:
             break
     terms.refit()
@@ -63,7 +89,7 @@ def _extensions(terms: WeightedTerms, attributes: Sequence[int], most_cells: int
     sizes, used = terms.counts.schema.sizes, terms.values[: len(terms.scopes), :, ::16]
     strength = np.abs(terms.solution.weights) * used.std(axis=2).mean(axis=1)
     taken = {frozenset(scope) for scope in terms.scopes}
-    found = []
+    found: list[Scope] = []
     parents = [terms.scopes[position] for position in ranked(strength)]
     for scope in chain(parents, takewhile(lambda _: len(found) < SCREENED, found)):
         room = most_cells // terms.counts.cells(scope) if len(scope) < MAX_ORDER else 0
@@ -122,7 +148,8 @@ def _choose(
     """The terms with the greatest gradient squared over curvature, if it is more than chance."""
     terms.prepare(options)
     p, weights = terms.solution.probabilities, terms.problem.row_weights
-    residuals, passing = terms.problem.residuals(terms.solution), []
+    residuals = terms.problem.residuals(terms.solution)
+    passing: list[tuple[float, Scope, Terms]] = []
     for scope in options:
         values = terms.held_out_term(scope)
         slope, weighted = np.einsum("kn,kn->", values, residuals), values * p
@@ -138,8 +165,8 @@ def _choose(
     return chosen
 
 
-def _forget_unused(terms: WeightedTerms, tried: Sequence[Scope]) -> None:
-    needed = {scope[:end] for scope in terms.scopes for end in range(len(scope) + 1)}
+def _forget(terms: WeightedTerms, tried: Sequence[Scope], used: Sequence[Scope]) -> None:
+    needed = {scope[:end] for scope in used for end in range(len(scope) + 1)}
     counted = {tuple(sorted(scope)) for scope in needed}
     for scope in {each[:end] for each in tried for end in range(2, len(each) + 1)} - needed:
         terms.tables.fitted.pop(Conditional(CLASS, scope), None)

@@ -154,7 +154,8 @@ def test_workbooks(tmp_path):
 
 
 def test_nominal_and_sparse_arff(tmp_path):
-    head = "@relation r\n@attribute code {1,2}\n@attribute 'a b' real\n@attribute y{'it\\'s',no}\n@data\n"
+    head = "@relation r\n@attribute code {1,2}\n@attribute 'a b' real\n"
+    head += "@attribute y{'it\\'s',no}\n@data\n"
     model = tan.fit(
         written(tmp_path, "a.arff", head + "2, 1.5, no % note\n{1 3, 2 'it\\'s'}\n{0 2}\n"), "y"
     )

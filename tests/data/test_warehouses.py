@@ -22,7 +22,8 @@ def test_postgres_tables_and_queries(postgres, tmp_path):
     postgres.load("rows", ROWS)
     postgres.run("CREATE TYPE tier AS ENUM ('basic', 'plus', 'pro')")
     postgres.run(
-        "ALTER TABLE rows ALTER spend TYPE numeric(9, 2), ALTER id TYPE numeric, ALTER plan TYPE tier USING plan::tier"
+        "ALTER TABLE rows ALTER spend TYPE numeric(9, 2), ALTER id TYPE numeric, "
+        "ALTER plan TYPE tier USING plan::tier"
     )
     for options in (
         {},

@@ -141,7 +141,8 @@ def test_a_connection_dropped_while_scores_are_written(postgres, tmp_path):
     before = postgres.run("SELECT * FROM scores ORDER BY id")
     postgres.run("DELETE FROM rows WHERE id >= 1000")
     postgres.run(
-        "CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NEW; END$$"
+        "CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS "
+        "$$BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NEW; END$$"
     )
     postgres.run("CREATE TRIGGER hang_up AFTER INSERT ON scores EXECUTE FUNCTION hang_up()")
     with scoring(ScoreSettings(**options)) as run:

@@ -93,7 +93,8 @@ def test_failures_fail_the_flow_and_only_outages_are_retried(prefect_server, tmp
 
 def test_no_secret_reaches_prefect(prefect_server, postgres, tmp_path):
     postgres.load("rows", churn())
-    save = "import sys; from prefect.blocks.system import Secret; Secret(value=sys.argv[1]).save('warehouse', overwrite=True)"
+    save = "import sys; from prefect.blocks.system import Secret\n"
+    save += "Secret(value=sys.argv[1]).save('warehouse', overwrite=True)"
     subprocess.run([sys.executable, "-c", save, postgres.url], env=prefect_server, check=True)
     train = {"source": "${block:warehouse}", "table": "rows", "target": "churned"}
     job = write_job(tmp_path, train, {"source": postgres.url, "table": "absent"}, name="secretive")

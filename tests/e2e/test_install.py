@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, churn, read_scores
+from tests.support import ROOT, churn, missing, read_scores
 
 
 def run(*command, **options):
@@ -31,6 +31,8 @@ def test_the_installed_package(how, tmp_path):
         run(*pip, "wheel", "--no-deps", "-w", tmp_path, copy)
         (package,) = tmp_path.glob("*.whl")
     else:
+        if not shutil.which("git"):
+            missing("git is not installed")
         git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
         for step in (["init"], ["add", "."], ["commit", "-m", "test"]):
             run(*git, *step)

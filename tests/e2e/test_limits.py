@@ -11,7 +11,10 @@ from tests.support import TAN
 
 MEMORY_CAP = 2 * 2**30
 # A child starts with its parent's high-water mark, so a small launcher goes between.
-LAUNCHER = "import os, sys; _, s, u = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); print(u.ru_maxrss); sys.exit(os.waitstatus_to_exitcode(s))"
+LAUNCHER = """import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_maxrss)
+sys.exit(os.waitstatus_to_exitcode(status))"""
 
 
 def table(rows, columns, levels, classes):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
-from tan_pipelines.sql import list_sql
+from tan_pipelines.data.sql_files import list_sql
 from tests.support import assert_close, churn, cli, cli_json, refused
 
 FIRST = pl.int_range(pl.len()) == 0
@@ -119,8 +119,10 @@ def test_a_score_follows_from_the_views(stored, tmp_path):
     model = tan.fit(churn()["plan", "region", "churned"], "churned")
     model.save(tmp_path / "two")
     sql = """SELECT class, sum(log_value) + any_value(intercepts[class_index + 1]) AS score
-        FROM factor_values JOIN classes USING (class) JOIN stored_components USING (member, component)
-        WHERE list_has_all(['pro', 'east'], "values") AND list_count("values") = len("values") GROUP BY class ORDER BY class"""
+        FROM factor_values JOIN classes USING (class)
+        JOIN stored_components USING (member, component)
+        WHERE list_has_all(['pro', 'east'], "values") AND list_count("values") = len("values")
+        GROUP BY class ORDER BY class"""
     no, yes = (row["score"] for row in cli_json("audit", "--model", tmp_path / "two", "--sql", sql))
     assert 1 / (1 + 2.718281828459045 ** (no - yes)) == pytest.approx(
         model.predict_one({"plan": "pro", "region": "east"})["yes"]

@@ -35,7 +35,7 @@ class Arff(TextTable):
 
     @cached_property
     def _attributes(self) -> list[_Attribute]:
-        attributes = []
+        attributes: list[_Attribute] = []
         for _, line in self._lines():
             if line.lower().startswith("@data"):
                 return attributes

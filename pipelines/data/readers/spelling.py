@@ -60,7 +60,7 @@ class Evidence:
     @classmethod
     def of_floats(cls) -> Evidence:
         """For a column that the reader has itself parsed as plain decimals."""
-        failures = {spelling: {"1.5"} for spelling in PARSERS} | {".": set()}
+        failures = {spelling: {"1.5"} if spelling != "." else set() for spelling in PARSERS}
         return cls(failures, MANY_VALUES)
 
     def add(self, other: Evidence) -> None:

@@ -104,7 +104,7 @@ class TextTable(FilePart):
             table = batch()
             arrays = [_compact(one_chunk(column)) for column in table.columns]
             table = pa.Table.from_arrays(arrays, self.stored_columns())
-            empty = [] if keep_empty else _empty_rows(arrays)
+            empty = np.zeros(0, np.intp) if keep_empty else _empty_rows(arrays)
             found = {name: self._evidence(one_chunk(table[name]), known) for name in names}
             table = table.select(request.columns)
             if len(empty):

@@ -160,7 +160,7 @@ class Partition:
         return (batch for part in self.parts for batch in part.batches(request))
 
     def joined_batches(self, request: Request) -> Iterable[Batch]:
-        """For several passes. Many small parts are read once and joined, as each batch has a cost."""
+        """For several passes: many small parts are read once, and joined into fewer batches."""
         if len(self.parts) < 4 or not all(part.is_small() for part in self.parts):
             return self.batches(request)
 

@@ -65,7 +65,7 @@ def typed_values(texts: Sequence[dict[str, str | None]]) -> list[dict[str, Any]]
 def _find(location: Location) -> tuple[Location, list[Location]]:
     if location.is_file():
         return location.parent, [location]
-    root, pattern = location, []
+    root, pattern = location, list[str]()
     while not root.is_folder() and re.search(r"[*?[]", root.path):
         root, pattern = root.parent, [root.name, *pattern]
     if not root.is_folder():

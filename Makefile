@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+
+.PHONY: demo test lint bench lock
+
+demo: .venv/run.stamp
+	mkdir -p demo
+	cp conf/demo.yaml demo/job.yaml
+	$(BIN)/python examples/make_warehouse.py demo/warehouse.duckdb
+	PREFECT_HOME="$(CURDIR)/demo/prefect" $(BIN)/tan run demo/job.yaml
+	$(BIN)/tan audit --model demo/model --source demo/warehouse.duckdb
+	@echo "The scores are in demo/scores, and the report is demo/report.html."
+
+test: .venv/dev.stamp
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/dev.stamp
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		pyproject.toml -o requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tan needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+
+.venv/run.stamp: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+.venv/dev.stamp: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	touch $@
