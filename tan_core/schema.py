@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -86,6 +87,8 @@ class Variable:
         for value, code in self.codes.items():
             lower = value.lower()
             spellings = [lower, *_TRUTH.get(lower, ())]
+            if not lower.isascii():
+                spellings += [unicodedata.normalize(form, lower) for form in ("NFC", "NFD")]
             if (digits := lower.removesuffix(".0")).removeprefix("-").isdecimal():
                 number = digits.lstrip("0") or "0"
                 spellings += [number, f"{number}.0"]
@@ -109,7 +112,7 @@ class Variable:
         label = self.labels[code]
         if label is None:
             return f"{self.name} is missing"
-        if self.values:
+        if self.values or not label.startswith(("<=", ">", "any")):
             return f"{self.name} = {label}"
         low, between, high = label.partition(" to ")
         if between:
@@ -147,6 +150,9 @@ class Variable:
         if not edges:
             return ["any"]
         inner = [f"> {low} to {high}" for low, high in pairwise(edges)]
+        if self.type == "integer" and all(edge.is_integer() for edge in self.edges):
+            spans = ((int(low) + 1, int(high)) for low, high in pairwise(self.edges))
+            inner = [f"{low} to {high}" if low < high else str(high) for low, high in spans]
         return [f"<= {edges[0]}", *inner, f"> {edges[-1]}"]
 
 

@@ -14,8 +14,9 @@ from . import inspecting, running
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):  # in working order, and not cut short
+            formatter.write_dl([(name, each.help or "") for name, each in self.commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

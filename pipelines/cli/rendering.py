@@ -68,7 +68,7 @@ def explanation_summary(report: Report, top: int) -> str:
             ]
         )
     if rest:
-        rows.append([sum(item["value"] for item in rest), f"{len(rest)} others", None, None])
+        rows.append([sum(item["value"] for item in rest), f"{len(rest)} more", None, None])
     rows.append([report["score"], f"= log odds of {toward} against {against}", None, None])
     keys = "".join(f", {name} {value}" for name, value in report["keys"].items())
     title = f"Row {report['row']}{keys}: predicted {report['prediction']}; "

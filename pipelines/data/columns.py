@@ -21,7 +21,8 @@ PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 DAY = 86_400.0
 # In lower case. They mean null only among numbers or dates: as text, NA may be Namibia.
 _NO_AMOUNT = r"? - -- – — . \n unknown missing nil none null (null) na n/a n.a. #n/a <na> nan nat"
-NO_AMOUNT = frozenset(["", *_NO_AMOUNT.split()])
+_SHEET_ERRORS = "#div/0! #value! #num! #ref! #name? #null!"
+NO_AMOUNT = frozenset(["", *_NO_AMOUNT.split(), *_SHEET_ERRORS.split()])
 
 
 def column_type(arrow: pa.DataType) -> ColumnType | None:

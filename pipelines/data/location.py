@@ -20,6 +20,7 @@ from ..config.base import STANDS_ALONE
 from .secrets import resolve, without_password
 
 PARTIAL = ".partial"
+VERSION_NAME = "[0-9]{8}T[0-9]{9}Z-[0-9a-f]{4}"
 
 
 @cache

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tan_core.errors import TanError
 from tan_core.schema import NUMERIC_TYPES, ColumnType, Ints
-from tan_core.sketch import Sketch, merge_sketches, sketch_numbers
+from tan_core.sketch import MAX_BUCKETS, Sketch, merge_sketches, sketch_numbers
 
 from .columns import DAY, column_type, count_codes, one_chunk, to_distinct
 from .encoding import read_numbers
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from .tokens import Tokeniser
 
+MAX_COLUMN_CLASSES, SKETCH_CELLS = 250_000, 2**23
 MAX_DISTINCT = 1_200_000
 MAX_TOKEN_COUNTS = 20_000_000
 # Values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
@@ -46,7 +47,9 @@ class ColumnProfile:
     low: float = math.inf
     high: float = -math.inf  # infinities count here, but not in the sketch
 
-    def add(self, other: ColumnProfile, positions: tuple[Ints, Ints], classes: int) -> None:
+    def add(
+        self, other: ColumnProfile, positions: tuple[Ints, Ints], classes: int, buckets: int
+    ) -> None:
         self.types |= other.types
         self.present += other.present
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
@@ -56,7 +59,7 @@ class ColumnProfile:
             self.overflowed, self.levels = True, Counter()
         sketches = zip((self.sketch, other.sketch), positions, strict=True)
         if parts := [(sketch, own) for sketch, own in sketches if sketch]:
-            self.sketch = merge_sketches(parts, classes)
+            self.sketch = merge_sketches(parts, classes, buckets)
 
 
 @dataclass
@@ -74,9 +77,12 @@ class Profile:
         check_class_count(target, len(classes))
         places = {label: position for position, label in enumerate(classes)}
         mine, theirs = (np.array([places[c] for c in p.classes], np.intp) for p in (self, other))
+        buckets = _buckets(len(self.columns | other.columns), len(classes))
         for name in self.columns | other.columns:
             column = self.columns.setdefault(name, ColumnProfile())
-            column.add(other.columns.get(name, ColumnProfile()), (mine, theirs), len(classes))
+            column.add(
+                other.columns.get(name, ColumnProfile()), (mine, theirs), len(classes), buckets
+            )
         for name, counts in other.tokens.items():
             counts = counts.with_columns(counts["n"] * decay)
             if name in self.tokens:
@@ -91,6 +97,17 @@ class Profile:
         self.unlabelled += other.unlabelled
         self.classes = classes
         self.target_types |= other.target_types
+
+
+def _buckets(columns: int, classes: int) -> int:
+    """Sketches are coarser where there are many. Classes only grow as profiles merge, so the
+    result still does not depend on the order."""
+    if columns * classes > MAX_COLUMN_CLASSES:
+        raise TanError(
+            f"{columns:,} columns times {classes:,} classes is over the limit of "
+            f"{MAX_COLUMN_CLASSES:,}: exclude columns, or merge classes"
+        )
+    return min(max(SKETCH_CELLS // max(columns * classes, 1), 64), MAX_BUCKETS)
 
 
 def profile_partition(
@@ -109,10 +126,11 @@ def profile_partition(
             rows = replace(rows, classes=classes, labels=(np.cumsum(weighed) - 1)[rows.labels])
         profile.classes = rows.classes
         profile.target_types = {str(column_type(rows.table.column(0).type))}
+        buckets = _buckets(len(roles.attributes), len(rows.classes))
         for name in roles.attributes:
             array, so_far = one_chunk(rows.table.column(name)), total.columns.get(name)
             profile.columns[name] = _profile_column(
-                name, array, rows, roles.forced.get(name), so_far
+                name, array, rows, roles.forced.get(name), so_far, buckets
             )
         for name in roles.texts:
             assert tokeniser is not None
@@ -126,7 +144,12 @@ def profile_partition(
 
 
 def _profile_column(
-    name: str, array: pa.Array, rows: Labelled, forced: str | None, so_far: ColumnProfile | None
+    name: str,
+    array: pa.Array,
+    rows: Labelled,
+    forced: str | None,
+    so_far: ColumnProfile | None,
+    buckets: int,
 ) -> ColumnProfile:
     found = column_type(array.type)
     if array.null_count == len(array):
@@ -135,7 +158,7 @@ def _profile_column(
         return ColumnProfile({str(array.type)})
     if forced == "number" or (found in NUMERIC_TYPES and forced is None):
         shift = so_far.sketch.shift if so_far and so_far.sketch else 0
-        return _profile_numbers(name, array, "number" if forced else found, rows, shift)
+        return _profile_numbers(name, array, "number" if forced else found, rows, shift, buckets)
     if so_far and so_far.overflowed:
         return ColumnProfile()
     indices, texts = to_distinct(array)
@@ -152,7 +175,7 @@ def _profile_column(
 
 
 def _profile_numbers(
-    name: str, array: pa.Array, kind: ColumnType, rows: Labelled, shift: int
+    name: str, array: pa.Array, kind: ColumnType, rows: Labelled, shift: int, buckets: int
 ) -> ColumnProfile:
     numbers, labels, weights = read_numbers(array, name, kind), rows.labels, rows.weights
     low, high, present = (
@@ -170,7 +193,7 @@ def _profile_numbers(
         narrower, unit = _NARROWER[kind]
         if all((np.floor(part / unit) * unit == part).all() for part in (numbers[:64], numbers)):
             kind = narrower
-    sketch = sketch_numbers(numbers, labels, len(rows.classes), weights, shift)
+    sketch = sketch_numbers(numbers, labels, len(rows.classes), weights, shift, buckets)
     return ColumnProfile({kind}, present, sketch=sketch, low=low, high=high)
 
 

@@ -123,7 +123,7 @@ def waterfall(row: Result) -> Figure:
     shown, rest = row["contributions"][:WATERFALL_STEPS], row["contributions"][WATERFALL_STEPS:]
     steps = [("baseline", row["baseline"]), *((each["reason"], each["value"]) for each in shown)]
     if rest:
-        steps.append((f"{len(rest)} others", sum(each["value"] for each in rest)))
+        steps.append((f"{len(rest)} more", sum(each["value"] for each in rest)))
     trace = {
         "type": "waterfall",
         "orientation": "h",

@@ -20,7 +20,7 @@ class Dialect:
     literal: Callable[[str], str]
     real: str
     trim: str
-    is_nan: str
+    or_nan: str
     date: str
     timestamp: str
     greatest: str
@@ -28,17 +28,18 @@ class Dialect:
 
     def number(self, value: float) -> str:
         """An exponent keeps DuckDB from reading a DECIMAL."""
-        text = repr(float(value))
+        text = repr(float(value)).removesuffix(".0")
         return text if "e" in text else f"{text}e0"
 
 
+_SPACE = r"[\pZ\t-\r\x1c-\x1f\x85]"
 _UNICODE_SPACES = "".join(f"\\u{code:04x}" for code in SPACES)
 DIALECTS = {
     "duckdb": Dialect(
         literal,
         "CAST({} AS DOUBLE)",
-        f"trim(CAST({{}} AS VARCHAR), '\"{_UNICODE_SPACES}\"'::JSON ->> '$')",
-        "isnan({})",
+        f"regexp_replace(CAST({{}} AS VARCHAR), '^{_SPACE}+|{_SPACE}+$', '', 'g')",
+        " OR isnan({})",
         "CAST({} AS DATE)",
         "CAST({} AS TIMESTAMP)",
         "greatest",
@@ -47,7 +48,7 @@ DIALECTS = {
         lambda text: escaped(text) if "\\" in text else literal(text),
         "CAST({} AS DOUBLE PRECISION)",
         f"btrim(CAST({{}} AS TEXT), E'{_UNICODE_SPACES}')",
-        "{} = 'NaN'",
+        " OR {} = 'NaN'",
         "CAST({} AS DATE)",
         "CAST({} AS TIMESTAMP)",
         "greatest",
@@ -70,19 +71,22 @@ def text_expression(column: str, dialect: Dialect) -> str:
     return f"nullif({dialect.trim.format(column)}, '')"
 
 
-def bin_expression(variable: Variable, column: str, dialect: Dialect, unobserved: str) -> str:
-    edges = variable.edges or ()
+def amount_expression(variable: Variable, column: str, dialect: Dialect) -> str:
+    """A binned column in the type that its edges are compared in."""
+    casts = {"date": dialect.date, "timestamp": dialect.timestamp}
+    return casts.get(variable.type, dialect.real).format(column)
+
+
+def bin_expression(variable: Variable, amount: str, dialect: Dialect, unobserved: str) -> str:
+    edges, missing = variable.edges or (), f"{amount} IS NULL"
     if variable.type in ("date", "timestamp"):
-        value = (dialect.date if variable.type == "date" else dialect.timestamp).format(column)
-        missing = f"{value} IS NULL"
         bounds = [variable.format_edge(edge) for edge in edges]
         if variable.type == "timestamp":  # SQLite compares them as text with milliseconds
             bounds = [bound if "." in bound else f"{bound}.000" for bound in bounds]
         bounds = [dialect.literal(bound) for bound in bounds]
     else:
-        value = dialect.real.format(column)
-        missing = " OR ".join(filter(None, [f"{value} IS NULL", dialect.is_nan.format(value)]))
+        missing += dialect.or_nan.format(amount)
         bounds = [dialect.number(edge) for edge in edges]
     null = variable.null_code if variable.has_null else unobserved
-    cases = "".join(f" WHEN {value} <= {bound} THEN {code}" for code, bound in enumerate(bounds))
+    cases = "".join(f" WHEN {amount} <= {bound} THEN {code}" for code, bound in enumerate(bounds))
     return f"CASE WHEN {missing} THEN {null}{cases} ELSE {len(edges)} END"

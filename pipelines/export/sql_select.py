@@ -12,7 +12,7 @@ from tan_core.schema import Variable
 from ..data.engine import quote, quote_table
 from ..store.score_columns import score_columns
 from ..store.trained import Trained
-from .sql_levels import DIALECTS, Dialect, bin_expression, text_expression
+from .sql_levels import DIALECTS, Dialect, amount_expression, bin_expression, text_expression
 from .sql_scores import ScoreSql
 from .sql_text import comment, named_query, select, values_table
 
@@ -66,7 +66,7 @@ def _levels(trained: Trained, table: str, dialect: Dialect, keys: Sequence[str])
         variable, name = schema.variables[attribute], f"c{attribute}"
         column = f"source.{quote(variable.name)}"
         if variable.edges is not None:
-            cleaned.append(f"{column} AS {name}")
+            cleaned.append(f"{amount_expression(variable, column, dialect)} AS {name}")
             level = bin_expression(variable, name, dialect, unobserved="NULL")
         else:
             cleaned.append(f"{text_expression(column, dialect)} AS {name}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tan_core.counts import MAX_TABLE_CELLS, RETAINED_CELLS, Counts
+from tan_core.counts import RETAINED_CELLS, Counts
 from tan_core.decision import class_prior, cost_matrix
 from tan_core.dependence import Dependence
 from tan_core.errors import TanError
@@ -29,9 +29,9 @@ from ..data.sources.base import Source
 from ..data.sources.window import Window
 from ..store.trained import Evidence, Trained
 from .corpus import Corpus, CorpusCounts
+from .limits import refuse_too_large
 from .monitoring import REFERENCE_PER_CLASS, score_reference
 
-MAX_PAIR_CELLS = 2**31
 STORED_PAIR_CELLS = 2**22  # with more filled cells, only the pairs that the model uses are stored
 
 
@@ -91,8 +91,8 @@ def count_stage(fitting: Fitting) -> Fitting:
     settings, counts = fitting.settings, fitting.counts
     attributes = range(len(counts.schema.variables))
     scopes = [(), *((attribute,) for attribute in attributes)]
+    refuse_too_large(counts.schema, settings)
     if (settings.kind in PAIR_KINDS and settings.select is None) or settings.max_redundancy:
-        _refuse_too_many_cells(counts)
         pairs = Dependence(counts, attributes).pairs
         scopes += pairs if sum(map(counts.cells, pairs)) <= RETAINED_CELLS else []
     counts.fetch(scopes)
@@ -182,21 +182,6 @@ def assemble(
 def _scopes(member: Member) -> set[tuple[int, ...]]:
     tables = (link for part in member for factor in part.factors for link in factor.table.chain())
     return {tuple(sorted(table.conditional.scope)) for table in tables}
-
-
-def _refuse_too_many_cells(counts: Counts) -> None:
-    schema = counts.schema
-    sizes = np.array(schema.sizes, np.float64)
-    cells = np.triu(np.outer(sizes, sizes), 1) * schema.target.size
-    total = cells[cells <= MAX_TABLE_CELLS].sum()
-    if total > MAX_PAIR_CELLS:
-        widest = sorted(schema.variables, key=lambda variable: -variable.size)[:5]
-        blamed = ", ".join(f"{variable.name} ({variable.size:,} levels)" for variable in widest)
-        raise TanError(
-            f"the pair tables of {len(sizes):,} columns and {schema.target.size} classes would "
-            f"have {total:,.0f} cells; the limit is {MAX_PAIR_CELLS:,}. The widest are {blamed}: "
-            "lower max_levels or bins, set select, exclude columns, or use kind nb"
-        )
 
 
 def fit_source(source: Source, settings: FitSettings) -> Trained:

@@ -51,7 +51,11 @@ def _notes(trained: Trained) -> list[str]:
         notes.append(f"{pairs:,} pairs of columns have too many levels to be joined by an edge")
     if arcs := trained.summary["arcs_dropped"]:
         notes.append(f"{arcs} weak arcs were left out so that unobserved values can be summed out")
-    for variable in trained.model.schema.variables:
+    for variable in (trained.model.schema.target, *trained.model.schema.variables):
+        spellings = {value.casefold(): value for value in variable.values}
+        if twin := next((v for v in variable.values if spellings[v.casefold()] != v), None):
+            both = f"{twin!r} and {spellings[twin.casefold()]!r}"
+            notes.append(f"{variable.name}: {both} differ only in letter case, and are kept apart")
         if variable.pooled:
             notes.append(f"{variable.name}: its {len(variable.pooled):,} rarest values are pooled")
     return notes

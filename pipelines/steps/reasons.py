@@ -96,7 +96,7 @@ class Reasons:
             self.predictor.trained.evidence.counts[0],
         )
         toward, against = int(found.toward[row]), int(found.against[row])
-        items = []
+        items: list[dict[str, Any]] = []
         for group, attributes in enumerate(self.explainer.groups):
             levels = {a: int(encoded.codes[a, row]) for a in attributes}
             scope, behind = tuple(sorted(attributes)), None
@@ -115,7 +115,9 @@ class Reasons:
                 behind = dict(zip(classes, text.counts[token].tolist(), strict=True))
                 words = f'{text.name} has "{text.vocabulary[token]}"'
                 items.append({"reason": words, "value": float(times * ratio), "counts": behind})
-        items.sort(key=lambda item: -abs(item["value"]))  # type: ignore[arg-type]
+        items = sorted(
+            (each for each in items if each["value"]), key=lambda each: -abs(each["value"])
+        )
         if found.remainder[row]:
             items.append(
                 {"reason": REMAINDER, "value": float(found.remainder[row]), "counts": None}

@@ -8,8 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from tan_core.schema import Variable
-
 from ..config.reading import ReadSettings
 from ..data.columns import NO_AMOUNT, column_type, one_chunk
 from ..data.engine import literal, quote
@@ -18,7 +16,7 @@ from ..data.roles import Roles
 from ..data.scratch import Scratch
 from ..data.sources.opening import is_duckdb, is_postgres, open_source
 from ..data.sql_files import read_sql
-from ..export.sql_levels import DIALECTS, bin_expression, text_expression
+from ..export.sql_levels import DIALECTS, amount_expression, bin_expression, text_expression
 from ..store.trained import Trained
 from .audit import Check, run_check
 from .corpus import decays
@@ -77,7 +75,9 @@ def _encode(connection: Any, trained: Trained, roles: Roles, table: pa.Table, de
         found = column_type(table.schema.field(variable.name).type)
         column = quote(place[variable.name])
         if variable.edges is not None:
-            amount = _amount(column, table.schema.field(variable.name).type, variable)
+            amount = amount_expression(
+                variable, _amount(column, table.schema.field(variable.name).type), DUCKDB
+            )
             levels.append(bin_expression(variable, amount, DUCKDB, unobserved="-1"))
             continue
         text = text_expression(column, DUCKDB)
@@ -112,8 +112,8 @@ def _encode(connection: Any, trained: Trained, roles: Roles, table: pa.Table, de
     advance(len(table))
 
 
-def _amount(column: str, arrow: pa.DataType, variable: Variable) -> str:
-    """The column in a type that can be compared with the variable's edges."""
+def _amount(column: str, arrow: pa.DataType) -> str:
+    """The column in a form that can be cast to a number or a date."""
     if column_type(arrow) == "text":
         markers = ", ".join(map(literal, sorted(NO_AMOUNT)))
         return f"CASE WHEN lower(trim({column})) NOT IN ({markers}) THEN {column} END"

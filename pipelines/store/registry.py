@@ -20,13 +20,13 @@ import pyarrow.parquet as pq
 
 from tan_core.errors import TanError
 
-from ..data.location import PARTIAL, Location
+from ..data.location import PARTIAL, VERSION_NAME, Location
 from ..data.sql_files import list_sql, read_sql
 from .layout import FORMAT_VERSION, MANIFEST, TABLE_NAMES
 from .reading import from_tables
 from .trained import Trained
 
-_VERSION = re.compile(r"[0-9]{8}T[0-9]{9}Z-[0-9a-f]{4}")
+_VERSION = re.compile(VERSION_NAME)
 
 
 def new_version() -> str:

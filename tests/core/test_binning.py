@@ -95,12 +95,14 @@ def test_infinities_fall_in_the_outer_bins_and_nan_is_null():
 
 
 def test_levels_in_words():
-    tenure = Variable("tenure", "integer", edges=(6.0, 12.0), has_null=True)
+    tenure = Variable("tenure", "integer", edges=(6.0, 7.0, 12.0), has_null=True)
     words = [
         "tenure <= 6",
-        "6 < tenure <= 12",
+        "tenure = 7",
+        "tenure = 8 to 12",
         "tenure > 12",
         "tenure is missing",
         "tenure is unobserved",
     ]
-    assert [tenure.describe(code) for code in range(5)] == words
+    assert [tenure.describe(code) for code in range(6)] == words
+    assert Variable("x", "number", edges=(1.0, 2.5)).describe(1) == "1 < x <= 2.5"

@@ -145,6 +145,7 @@ def test_letter_case_matches_only_when_it_is_clear():
         value: model.predict_one({" X": value})
         for value in ("Paris", "PARIS", "us", "US", "Us", "never")
     }
+    assert "'US' and 'us' differ only in letter case" in repr(model)
     assert p["PARIS"] == p["Paris"] and p["Us"] == p["never"] != p["us"] != p["US"]
 
 

@@ -67,6 +67,8 @@ FORMS = {
         respelled("spend", lambda v: european(v).replace(".", "\u00a0")), separator=";"
     ),
     "currency.csv": text(respelled("spend", "${:,.2f}".format)),
+    "decomposed_accents.csv": text().replace("é", "e\u0301", 20),
+    "sheet_errors.csv": text(CLEAN.with_columns(pl.col("spend").cast(str).fill_null("#DIV/0!"))),
     "bom.csv": text(include_bom=True),
     "crlf.csv": text(line_terminator="\r\n"),
     "cr.csv": text(line_terminator="\r"),

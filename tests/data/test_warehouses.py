@@ -100,6 +100,7 @@ def test_passwords_reach_no_output_or_file(postgres, tmp_path, monkeypatch):
         postgres.url + "_absent",
         f"postgresql://tan:{PASSWORD}%zz@{closed}/d",
         f"postgresql://{closed}/d?password={PASSWORD}",
+        f"host=127.0.0.1 password={PASSWORD}",
         f"mysql://tan:{PASSWORD}@{closed}/d",
     ):
         shown.append(refused("train", source, *flags))

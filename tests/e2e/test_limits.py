@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import tan_pipelines as tan
 from tests.support import TAN
 
 MEMORY_CAP = 2 * 2**30
@@ -49,10 +50,19 @@ def test_large_tables_train(shape, tmp_path):
     [
         ((30, 5001, 2, 2), "the limit is 5,000"),
         ((9000, 2, 2, 5000), "more than 1,000 distinct values"),
+        ((3000, 300, 2, 900), "merge classes"),
         ((4000, 300, 200, 10), "levels): lower max_levels"),
     ],
-    ids=["columns", "classes", "cells"],
+    ids=["columns", "classes", "both", "cells"],
 )
 def test_tables_past_a_limit_are_refused(shape, message, tmp_path):
     done = train(table(*shape), tmp_path)
     assert done.returncode == 2 and message in done.stderr
+
+
+@pytest.mark.parametrize("kind", ["aode", "bn"])
+def test_costly_kinds_ask_for_fewer_columns(kind):
+    frame = table(50, 201, 2, 2)
+    with pytest.raises(tan.TanError, match="at most 200 columns"):
+        tan.fit(frame, "y", kind=kind)
+    assert len(tan.fit(frame, "y", kind=kind, select=5).summary()["columns"]) <= 5

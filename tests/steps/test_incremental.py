@@ -123,3 +123,7 @@ def test_many_small_partitions_are_bundled(tmp_path):
     retrain(source, exclude="day")
     write_partitions(source, {150: churn(20, 150)}, "day")
     assert 1 <= len(retrain(source, exclude="day")["partitions_counted"]) < 100
+
+
+def test_a_model_kept_inside_its_source_is_not_read_as_data(source):
+    assert [tan.train(source, "churned", source / "model")["rows"] for _ in range(2)] == [2700] * 2

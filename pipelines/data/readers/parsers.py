@@ -28,8 +28,10 @@ _CLOCK = (
 
 
 def trimmed(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
-    """With blanks and the spellings in `missing` as null."""
+    """With accents composed, and blanks and the spellings in `missing` as null."""
     texts = pc.utf8_trim_whitespace(texts)
+    if pc.string_is_ascii(texts).false_count:
+        texts = pc.utf8_normalize(texts, "NFC")
     return pc.if_else(pc.is_in(texts, pa.array(["", *missing])), None, texts)
 
 

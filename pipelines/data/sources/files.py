@@ -13,14 +13,16 @@ from typing import Any
 from tan_core.errors import TanError
 
 from ...config.reading import ReadSettings
-from ..location import Location
+from ..location import VERSION_NAME, Location
 from ..readers.formats import reader_for
+from ..secrets import without_password
 from .base import Part, Source, group_parts, natural_key, partition_texts
 from .parquet import ParquetPart
 
 PARQUET = (".parquet", ".pq", ".parq")
 DELIMITED = (".csv", ".tsv", ".tab")
 OTHER_TABLES = (".jsonl", ".ndjson", ".arff", ".xlsx", ".xlsm", ".xls", ".ods")
+_IN_MODEL = re.compile(rf"(^|/)versions/{VERSION_NAME}/")  # a model kept beside its data
 COMPRESSED = (".gz", ".bz2", ".zst")
 
 
@@ -69,13 +71,13 @@ def _find(location: Location) -> tuple[Location, list[Location]]:
     while not root.is_folder() and re.search(r"[*?[]", root.path):
         root, pattern = root.parent, [root.name, *pattern]
     if not root.is_folder():
-        raise TanError(f"{location}: no such file or folder")
+        raise TanError(f"{without_password(str(location))}: no such file or folder")
     deep = len(pattern) != 1 or "." not in pattern[0]
     named, inside = [], []
     for info in root.entries(recursive=deep):
         steps = info.path.removeprefix(root.path).strip("/").split("/")
         hidden = any(step[0] in "._" and "=" not in step for step in steps) or "~$" in steps[-1]
-        if info.is_file and not hidden:
+        if info.is_file and not hidden and not _IN_MODEL.search("/".join(steps)):
             if pattern and _matches(steps, pattern):
                 named.append(info.path)
             elif any(_matches(steps[:end], pattern) for end in range(len(steps))):
