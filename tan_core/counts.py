@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 from .sample import Sample
 from .schema import Floats, Schema
 
 # Attribute positions. The table of a scope has one axis for each, then one for the class.
 Scope = tuple[int, ...]
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 MAX_TABLE_CELLS = 2**20  # no learner joins attributes whose table would be larger
 RETAINED_CELLS = 2**24
@@ -29,7 +30,8 @@ class CountSource(Protocol):
 class Counts:
     """Tables from a source, with axes in any order, each counted once while memory allows."""
 
-    def __init__(self, schema: Schema, source: CountSource) -> None:
+    def __init__(self, schema: Schema, source: CountSource, each: Map = map) -> None:
+        self.each = each  # how learners map heavy work over tables; it may use threads
         self.schema = schema
         self.source = source
         self.known: dict[Scope, Floats] = {}

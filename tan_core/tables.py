@@ -164,9 +164,8 @@ class Backoff:
             else:
                 base, strengths = None, (self.counts.schema.variable(conditional.child).size,)
             scaled = [self.unit * strength for strength in strengths]
-            self.fitted[conditional] = fit_table(
-                self.counts, conditional, base, scaled, self.spreads, self.unit
-            )
+            fitted = fit_table(self.counts, conditional, base, scaled, self.spreads, self.unit)
+            self.fitted.setdefault(conditional, fitted)  # another thread may have been first
         return self.fitted[conditional]
 
 

@@ -69,6 +69,7 @@ class WeightedTerms:
         trust = information.sum() / (information * sample.weights / sample.copies).sum()
         offsets = np.log(shares[1:] / shares[0])
         self.problem = SoftmaxProblem(sample.labels, sample.weights * trust / unit, offsets)
+        self.each = counts.each if len(sample) * classes > 2**17 else map  # or threads only contend
         self.scopes: list[Scope] = []
         self.values: Terms = np.empty((most_terms, classes - 1, len(sample)), np.float32)
         self.solution = Solution(np.zeros(0), np.zeros(classes - 1), np.zeros(0), math.inf)
@@ -101,8 +102,8 @@ class WeightedTerms:
         counts /= counts.sum(axis=0)
         return counts, base
 
-    def add(self, scope: Scope, values: Terms | None = None) -> None:
-        self.values[len(self.scopes)] = self.held_out_term(scope) if values is None else values
+    def add(self, scope: Scope, values: Terms) -> None:
+        self.values[len(self.scopes)] = values
         self.scopes.append(scope)
 
     def penalty(self, scopes: Sequence[Scope]) -> Penalty:
@@ -144,8 +145,8 @@ def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 
     """Fit the weights of these terms, leaving `room` for more."""
     terms = WeightedTerms(counts, len(scopes) + room, resampled)
     terms.prepare(scopes)
-    for scope in scopes:
-        terms.add(scope)
+    for scope, values in zip(scopes, terms.each(terms.held_out_term, scopes), strict=True):
+        terms.add(scope, values)
     terms.refit()
     return terms
 

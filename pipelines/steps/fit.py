@@ -27,6 +27,7 @@ from ..data.profile import Profile
 from ..data.roles import Roles, resolve_names
 from ..data.sources.base import Source
 from ..data.sources.window import Window
+from ..data.threads import in_order
 from ..store.trained import Evidence, Trained
 from .corpus import Corpus, CorpusCounts
 from .limits import refuse_too_large
@@ -83,7 +84,7 @@ def counts_of(corpus: Corpus, schema: Schema, users: Iterable[FitSettings]) -> C
     per_class = patterns_per_class(schema)
     if not any(each.chosen_estimator == "weighted" or each.k == "auto" for each in users):
         per_class = min(per_class, REFERENCE_PER_CLASS)
-    return Counts(schema, CorpusCounts(corpus, schema, per_class))
+    return Counts(schema, CorpusCounts(corpus, schema, per_class), in_order)
 
 
 def count_stage(fitting: Fitting) -> Fitting:
@@ -110,7 +111,7 @@ def learn_stage(fitting: Fitting) -> Trained:
 
         patterns = Patterns(fitting.corpus.rows(schema), schema)
         for bag in range(1, settings.bags + 1):
-            bags[bag] = Counts(schema, Replicate(patterns, settings.seed, bag))
+            bags[bag] = Counts(schema, Replicate(patterns, settings.seed, bag), in_order)
     learned = [
         learn(each, settings, bag > 0) for bag, each in bags.items() if bag or len(bags) == 1
     ]

@@ -12,6 +12,7 @@ from ..config.commands import TrainSettings
 from ..config.reading import FormatSettings, ReadSettings
 from ..data.columns import match_columns
 from ..data.progress import stage
+from ..data.scratch import Scratch
 from ..data.sources.base import Part, Source
 from ..data.sources.filtered import split_off
 from ..data.sources.opening import map_parts, open_source
@@ -39,14 +40,15 @@ def check_gates(
     if not (settings.validation or settings.held_out_share):
         return gates, None
     target, weight = candidate.model.schema.target, candidate.settings.weight
+    scratch = Scratch()  # so that both models score one fetch of the rows
     with _held_out(candidate, current, source, settings) as (parts, fair), stage("checking gates"):
-        metrics = describe(measure(candidate, parts, weight=weight), target)
+        metrics = describe(measure(candidate, parts, weight=weight, scratch=scratch), target)
         for name in ("min_accuracy", "min_auc", "max_log_loss"):
             if (limit := getattr(settings, name)) is not None:
                 gates.append(_limit(name, metrics[name[4:]], limit))
         if current is not None:
             mine = metrics["log_loss"] if fair == parts else None
-            gates.append(_against_current(candidate, current, fair, mine, settings))
+            gates.append(_against_current(candidate, current, fair, mine, settings, scratch))
     return gates, metrics
 
 
@@ -87,6 +89,7 @@ def _against_current(
     parts: list[Part],
     known_loss: float | None,
     settings: TrainSettings,
+    scratch: Scratch,
 ) -> Gate:
     name, target = "max_regression", candidate.model.schema.target
     needed = [current.model.schema.names[a] for a in current.model.used] + current.settings.text
@@ -96,13 +99,16 @@ def _against_current(
         return {"name": name, "passed": None, "detail": "the current version needs other columns"}
     weight = candidate.settings.weight
     try:
-        theirs = measure(current, parts, target, candidate.positive, weight)
+        theirs = measure(current, parts, target, candidate.positive, weight, scratch)
     except TanError as error:
         raise type(error)(f"the current version cannot score the held-out rows: {error}") from None
     if not theirs.rows:
         detail = "the current version may have trained on every held-out row"
         return {"name": name, "passed": None, "detail": detail}
-    loss = known_loss or measure(candidate, parts, weight=weight).summary()["log_loss"]
+    loss = (
+        known_loss
+        or measure(candidate, parts, weight=weight, scratch=scratch).summary()["log_loss"]
+    )
     current_loss = theirs.summary()["log_loss"]
     assert loss is not None and current_loss is not None
     allowed = DEFAULT_REGRESSION if settings.max_regression is None else settings.max_regression

@@ -29,12 +29,13 @@ def measure(
     target: Variable | None = None,
     positive: int | None = None,
     weight: str | None = None,
+    scratch: Scratch | None = None,
 ) -> Metrics:
     """Over the classes of `target`, by default the model's, and a last one for any other label."""
     if target is None:
         target, positive = trained.model.schema.target, trained.positive
     predictor, roles = Predictor(trained), Roles(target.name, (), weight=weight)
-    own = predictor.request(Scratch())
+    own = predictor.request(scratch or Scratch())
     leading = roles.request(own.scratch)
     request = replace(
         own,

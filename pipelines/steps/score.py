@@ -20,7 +20,7 @@ from ..data.sources.opening import is_duckdb, is_postgres, open_source
 from ..data.sources.window import Window
 from ..store.registry import Registry
 from ..store.score_folder import FILE_NAME, Record, ScoreFolder
-from ..store.score_table import DuckDBScores, PostgresScores
+from ..store.score_postgres import PostgresScores
 from .corpus import FanOut
 from .drift import breaches
 from .score_partition import PartitionScorer, Sink, content_digest
@@ -33,6 +33,8 @@ def open_sink(out: str, table: str | None) -> Sink:
         return ScoreFolder(Location.of(out))
     if is_postgres(out):
         return PostgresScores(out, table or "scores")
+    from ..store.score_duckdb import DuckDBScores  # scoring files needs no DuckDB
+
     return DuckDBScores(os.path.realpath(Location.of(out).path), table or "scores")
 
 
@@ -135,7 +137,7 @@ class Scoring:
 @contextmanager
 def scoring(settings: ScoreSettings, fan_out: FanOut | None = None) -> Iterator[Scoring]:
     registry, sink = Registry(settings.model), open_sink(settings.out, settings.out_table)
-    if fan_out and isinstance(sink, DuckDBScores):
+    if fan_out and is_duckdb(settings.out):
         raise TanError("workers cannot share a DuckDB file: score to a folder or to PostgreSQL")
     scorer = PartitionScorer(registry.load(settings.version), settings, sink)
     if isinstance(sink, ScoreFolder) and settings.source and not is_postgres(settings.source):

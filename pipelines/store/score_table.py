@@ -1,4 +1,4 @@
-"""Scores as a DuckDB or PostgreSQL table. A partition is replaced in one transaction.
+"""Scores as a database table. A partition is replaced in one transaction.
 
 The table `<name>_partitions` beside it holds each partition's record, and marks the scores as
 tan's own.
@@ -10,16 +10,15 @@ import csv
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import pyarrow as pa
 
-from tan_core.errors import TanError, Unavailable
+from tan_core.errors import TanError
 
-from ..data.engine import literal, quote
+from ..data.engine import quote
 from ..data.secrets import without_password
-from ..data.sources import postgres
 from .score_columns import PARTITION_COLUMN
 from .score_folder import Record
 
@@ -113,76 +112,3 @@ class ScoreTable(ABC):
             cursor.execute(
                 f"DELETE FROM {table} WHERE {PARTITION_COLUMN} = {self.literal(partition)}"
             )
-
-
-class DuckDBScores(ScoreTable):
-    literal = staticmethod(literal)
-
-    def writing(self) -> AbstractContextManager[object]:
-        from ..data.sources.duckdb_file import cursor
-
-        return cursor(self.location, writable=True)
-
-    @contextmanager
-    def transaction(self) -> Iterator[Any]:
-        import duckdb
-
-        from ..data.sources.duckdb_file import cursor
-
-        try:
-            with cursor(self.location) as opened:
-                yield opened.begin()
-                opened.commit()
-        except duckdb.Error as error:
-            raise Unavailable(f"{self}: {' '.join(str(error).split())}") from None
-
-    def load(self, cursor: Any, table: pa.Table, first: bool) -> None:
-        if len({name.lower() for name in table.column_names}) < table.num_columns:
-            raise TanError(f"{self}: DuckDB cannot hold columns that differ only in letter case")
-        cursor.register("tan_batch", table)
-        verb = "CREATE TEMP TABLE tan_incoming AS" if first else "INSERT INTO tan_incoming"
-        cursor.execute(f"{verb} SELECT * FROM tan_batch")
-
-    def column_types(self, cursor: Any, table: str) -> dict[str, str]:
-        import duckdb
-
-        try:
-            return {name: kind for name, kind, *_ in cursor.execute(f"DESCRIBE {table}").fetchall()}
-        except duckdb.CatalogException:
-            return {}
-
-
-class PostgresScores(ScoreTable):
-    literal = staticmethod(postgres.escaped)
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self.transaction() as cursor:
-            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-            self._lock(cursor, "run")
-            yield
-
-    def transaction(self) -> AbstractContextManager[Any]:
-        return postgres.transaction(self.location)
-
-    def load(self, cursor: Any, table: pa.Table, first: bool) -> None:
-        if long := [name for name in table.column_names if len(name.encode()) > 63]:
-            raise TanError(f"{self}: PostgreSQL would cut the column name {long[0]!r} short")
-        cursor.adbc_ingest("tan_incoming", table, "create" if first else "append", temporary=True)
-
-    def column_types(self, cursor: Any, table: str) -> dict[str, str]:
-        cursor.execute(
-            "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute"
-            f" WHERE attrelid = to_regclass({postgres.escaped(table)})"
-            " AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-        )
-        return dict(cursor.fetchall())
-
-    def _make_room(self, cursor: Any, incoming: Mapping[str, str]) -> None:
-        self._lock(cursor, "write")  # workers of one run may all find the table missing
-        super()._make_room(cursor, incoming)
-
-    def _lock(self, cursor: Any, purpose: str) -> None:
-        name = postgres.escaped(f"tan {purpose} {self.table}")
-        cursor.execute(f"SELECT pg_advisory_xact_lock(hashtextextended({name}, 0))::text")
-        cursor.fetchall()

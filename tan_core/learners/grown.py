@@ -149,12 +149,15 @@ def _choose(
     terms.prepare(options)
     p, weights = terms.solution.probabilities, terms.problem.row_weights
     residuals = terms.problem.residuals(terms.solution)
-    passing: list[tuple[float, Scope, Terms]] = []
-    for scope in options:
+
+    def assess(scope: Scope) -> tuple[float, Terms]:
         values = terms.held_out_term(scope)
         slope, weighted = np.einsum("kn,kn->", values, residuals), values * p
         spread = np.einsum("kn,kn->n", weighted, values) - weighted.sum(axis=0) ** 2
-        gain = max(slope, 0) ** 2 / ((spread * weights).sum() + RIDGE)
+        return max(slope, 0) ** 2 / ((spread * weights).sum() + RIDGE), values
+
+    passing: list[tuple[float, Scope, Terms]] = []
+    for scope, (gain, values) in zip(options, terms.each(assess, options), strict=True):
         if gain > (LEAST_GAIN if scope[:-1] in terms.scopes else LEAP_GAIN):
             passing = sorted([*passing, (-gain, scope, values)], key=lambda each: each[:2])[:most]
     chosen = []

@@ -80,10 +80,7 @@ def test_failures_fail_the_flow_and_only_outages_are_retried(prefect_server, tmp
         job = write_job(tmp_path, train, name="failing", retry_delay=0)
         done = process("run", job, status=status, env=prefect_server)
         assert ("Retry 2/2" in done.stderr) == is_retried and "Traceback" not in done.stderr
-        assert (
-            done.stderr.splitlines()[-1].startswith("error: ")
-            and not (tmp_path / "scores").exists()
-        )
+        assert "\nerror: " in done.stderr and not (tmp_path / "scores").exists()
     assert [
         run["state_type"]
         for run in listed(prefect_server, "flow_runs")

@@ -156,7 +156,11 @@ def test_a_damaged_or_newer_model_is_refused(stored, damage, message, tmp_path):
     )
 
 
-@pytest.mark.parametrize("folder", sorted((Path(__file__).parent / "formats").glob("*/*")), ids=str)
+@pytest.mark.parametrize(
+    "folder",
+    sorted((Path(__file__).parent / "formats").glob("*/*")),
+    ids=lambda folder: folder.name,
+)
 def test_models_of_every_format_still_open(folder):
     expected = pl.read_csv(folder / "expected.csv", try_parse_dates=True)
     assert_close(tan.load(folder).predict_proba(expected), expected["p_no", "p_yes"], 1e-12)
