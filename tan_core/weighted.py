@@ -131,7 +131,11 @@ class WeightedTerms:
         self.solution = replace(self.solution, weights=weights[kept])
 
     def member(self) -> Member:
-        weights = dict(zip(self.scopes, self.solution.weights.tolist(), strict=True))
+        """An edge keeps its first term even without weight, as that records the structure."""
+        weights: dict[Scope, float] = {}
+        for scope, weight in zip(self.scopes, self.solution.weights.tolist(), strict=True):
+            if weight or scope[::-1] not in weights:
+                weights[scope] = weight
         return weighted_member(self.tables, weights, np.append(0.0, self.solution.intercepts))
 
 

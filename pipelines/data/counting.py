@@ -95,6 +95,7 @@ def count_rows(rows: Iterable[Rows], schema: Schema, scopes: Sequence[Scope]) ->
 
         for _ in in_order(count, _stacks(blocks, schema, size)):
             pass
+        batch.clear()  # before the next is read
     return flat
 
 
@@ -108,7 +109,7 @@ def _batches(rows: Iterable[Rows]) -> Iterator[list[Rows]]:
     held: list[Rows] = []
     size = memory = 0
     for piece in rows:
-        if held and len(held[-1]) + len(piece) <= 2**15:
+        if held and len(held[-1]) + len(piece) <= 2**17:
             last = held.pop()
             weights = _weights([last, piece])
             codes, labels = (

@@ -25,6 +25,7 @@ from .profile import MAX_DISTINCT, ColumnProfile, Profile
 from .roles import Roles
 
 MOVED_PSI, OUTGROWN = 0.1, 4
+FIRST_DAY, LAST_DAY = -719_162 * DAY, 2_932_896 * DAY  # of the years 1 and 9999
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|idx|index|no|nr|number|serial)$|^(row|unnamed: 0|column_1)$)|[a-z]I[dD]$"
 )
@@ -176,8 +177,9 @@ def _binned(
             result.refitted[name] = f"there are over {OUTGROWN} times as many rows"
     if not state or name in result.refitted:
         edges = bin_edges(sketch, method, bins, whole=kind != "number")
-        if kind == "date":
-            edges = tuple(sorted({edge // DAY * DAY for edge in edges}))
+        if kind in TEMPORAL:  # "infinity" in a database is a time that no calendar can name
+            unit = DAY if kind == "date" else 1
+            edges = tuple(sorted({min(max(e, FIRST_DAY), LAST_DAY) // unit * unit for e in edges}))
         shares = bin_shares(sketch, edges)
         rule = [kind, method, bins]
         state = {"rule": rule, "edges": edges, "shares": shares.tolist(), "rows": column.present}

@@ -12,7 +12,7 @@ from typing import IO, Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-MEMORY_BYTES = 2**28
+MEMORY_BYTES = 2**27
 Value = TypeVar("Value")
 
 

@@ -14,7 +14,7 @@ from ..data.columns import match_columns
 from ..data.progress import stage
 from ..data.scratch import Scratch
 from ..data.sources.base import Part, Source
-from ..data.sources.filtered import split_off
+from ..data.sources.holdout import SplitPart
 from ..data.sources.opening import map_parts, open_source
 from ..store.trained import Trained
 from .fit import expected_columns
@@ -27,7 +27,7 @@ Gate = dict[str, Any]  # name, passed (None if it could not be applied), detail
 def training_rows(source: Source, keys: Sequence[str], share: float) -> Source:
     if not share:
         return source
-    return map_parts(source, lambda parts: [split_off(p, keys, share, False) for p in parts])
+    return map_parts(source, lambda parts: [SplitPart(p, keys, share, False) for p in parts])
 
 
 def check_gates(
@@ -63,9 +63,9 @@ def _held_out(
             yield validation.parts, validation.parts
         return
     keys, share = candidate.settings.key, settings.held_out_share
-    held = {part: split_off(part, keys, share, True) for part in source.parts}
+    held = {part: SplitPart(part, keys, share, True) for part in source.parts}
     lineage = current.lineage if current else {}
-    fair = []
+    fair: list[Part] = []
     for unit in source.units:
         is_new = (
             bool(unit.name)
@@ -79,7 +79,7 @@ def _held_out(
         if is_new or common == share:
             fair += [held[part] for part in unit.parts]
         elif common:
-            fair += [split_off(part, keys, common, True) for part in unit.parts]
+            fair += [SplitPart(part, keys, common, True) for part in unit.parts]
     yield list(held.values()), fair
 
 

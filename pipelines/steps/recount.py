@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..config.reading import ReadSettings
@@ -25,6 +26,7 @@ from .gates import training_rows
 
 DUCKDB = DIALECTS["duckdb"]
 SCOPES_PER_QUERY = 32
+_NEEDLESS_ENDING = r"\.0+$|( 00:00:00)?\+00$| 00:00:00$|^-?nan$"  # of a number or time as text
 
 
 def recount(connection: Any, trained: Trained, overrides: Mapping[str, Any]) -> list[Check]:
@@ -69,7 +71,7 @@ def _encode(connection: Any, trained: Trained, roles: Roles, table: pa.Table, de
     schema = trained.model.schema
     place = {name: f"c{position}" for position, name in enumerate(table.column_names)}
     numbered = table.rename_columns(list(place.values()))
-    connection.register("batch", numbered.append_column("row", pa.array(range(len(table)))))
+    connection.register("batch", numbered.append_column("row", pa.array(np.arange(len(table)))))
     levels, joins = [], []
     for position, variable in enumerate((*schema.variables, schema.target)):
         found = column_type(table.schema.field(variable.name).type)
@@ -80,17 +82,18 @@ def _encode(connection: Any, trained: Trained, roles: Roles, table: pa.Table, de
             )
             levels.append(bin_expression(variable, amount, DUCKDB, unobserved="-1"))
             continue
-        text = text_expression(column, DUCKDB)
+        text = text_expression("raw", DUCKDB)
         if found in ("number", "timestamp"):
-            whole = f"regexp_replace({text}, '\\.0+$|( 00:00:00)?\\+00$| 00:00:00$|^-?nan$', '')"
-            text = f"nullif({whole}, '')"
-        joins.append(f"LEFT JOIN known{position} ON known{position}.value = {text}")
-        null = (
-            "NULL" if variable is schema.target else variable.null_code if variable.has_null else -1
+            text = f"nullif(regexp_replace({text}, '{_NEEDLESS_ENDING}', ''), '')"
+        null = str(variable.null_code) if variable.has_null else "-1"
+        null = "NULL" if variable is schema.target else null
+        spelled = f"SELECT raw, {text} AS value FROM (SELECT DISTINCT {column} AS raw FROM batch)"
+        joins.append(
+            f"LEFT JOIN (SELECT raw, coalesce(level, -1) AS level FROM ({spelled}) LEFT JOIN "
+            f"known{position} USING (value) WHERE value IS NOT NULL) AS m{position} "
+            f"ON m{position}.raw = {column}"
         )
-        levels.append(
-            f"CASE WHEN {text} IS NULL THEN {null} ELSE coalesce(known{position}.level, -1) END"
-        )
+        levels.append(f"coalesce(m{position}.level, {null})")
     weight = f"CAST({place[roles.weight]} AS DOUBLE)" if roles.weight else "1"
     attributes = "".join(f"{level}, " for level in levels[:-1])
     connection.execute(

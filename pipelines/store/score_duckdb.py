@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -13,11 +14,15 @@ from tan_core.errors import TanError, Unavailable
 
 from ..data.engine import literal
 from ..data.sources import duckdb_file
+from .score_folder import Record
 from .score_table import ScoreTable
 
 
 class DuckDBScores(ScoreTable):
     literal = staticmethod(literal)
+
+    def records(self) -> dict[str, Record]:
+        return super().records() if os.path.exists(self.location) else {}
 
     def writing(self) -> AbstractContextManager[object]:
         return duckdb_file.cursor(self.location, writable=True)

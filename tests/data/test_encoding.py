@@ -222,3 +222,12 @@ def test_six_hundred_features_do_not_underflow():
     model = tan.fit(frame, "y", estimator="laplace")
     hidden = frame.with_columns(pl.lit(None).alias(f"x{i}") for i in range(0, 600, 2))
     assert len(model.edges) == 599 and model.predict(hidden).equals(frame["y"])
+
+
+def test_infinite_times_and_columns_of_only_infinities(tmp_path):
+    sql = """SELECT if(i % 2, 'infinity'::TIMESTAMP, '2024-01-01 10:00'::TIMESTAMP) AS ends,
+        'inf'::DOUBLE AS huge, i % 2 AS y FROM range(40) AS t(i)"""
+    rows = duckdb.sql(sql).to_arrow_table()
+    model = tan.fit(rows, "y")
+    assert model.predict(rows).to_list() == rows["y"].to_pylist()
+    model.save(tmp_path)

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
+from tan_pipelines.data.sources.window import Window
 from tests.support import churn, fingerprint, write_partitions
 
 
@@ -127,3 +128,19 @@ def test_many_small_partitions_are_bundled(tmp_path):
 
 def test_a_model_kept_inside_its_source_is_not_read_as_data(source):
     assert [tan.train(source, "churned", source / "model")["rows"] for _ in range(2)] == [2700] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "since", "until", "inside"),
+    [
+        ("year=2024/month=3/day=9", "2024-03-10", None, False),
+        ("year=2024/month=3/day=10", "2024-03-10", "2024-03", True),
+        ("dt=20240310", "2024-03-01", "2024-03-09", False),
+        ("month=2024-03", "month=2024-03", "2024-03-01", True),
+        ("shop=1950", "100", "3000", True),
+    ],
+)
+def test_ranges_of_partitions(name, since, until, inside):
+    assert Window(None, since, until).holds_partition(name) == inside
+    with pytest.raises(tan.TanError, match="cannot be compared"):
+        Window(None, "2024-03-01", None).holds_partition("month=3")

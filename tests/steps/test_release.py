@@ -88,3 +88,15 @@ def test_compare_roll_back_and_prune(train, tmp_path):
     assert tan.load(folder / "versions" / third).version == tan.load(folder, third).version == third
     train("--keep-versions", 1)
     assert len(list((folder / "versions").iterdir())) == 1
+
+
+def test_holding_out_keeps_the_way_columns_are_read(tmp_path):
+    codes = (
+        pl.when(pl.col("id") == 7).then(pl.lit("none yet")).otherwise(pl.format("{}.50", "tenure"))
+    )
+    churn().with_columns(tenure=codes, junk=codes).write_csv(tmp_path / "t.csv")
+    options = {"categorical": "tenure", "exclude": "junk", "where": "plan <> 'x'", "holdout": 0.2}
+    report = tan.train(tmp_path / "t.csv", "churned", tmp_path / "m", **options)
+    assert report["rows"] + report["held_out"]["rows"] == 1500
+    assert "1.50" in tan.load(tmp_path / "m").trained.model.schema.variables[-1].values
+    assert tan.audit(tmp_path / "m", tmp_path / "t.csv")["passed"]

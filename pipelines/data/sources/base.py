@@ -121,14 +121,16 @@ class Part(ABC):
             for batch in self.read(inner):
                 yield partial(complete, batch)
 
-    def staged(self, request: Request, stream: Callable[[], Iterable[pa.Table]]) -> list[Batch]:
-        """Batches of rows that are costly to fetch, fetched once for the request's scratch."""
+    def staged(
+        self, request: Request, stream: Callable[[], Iterable[pa.Table]], variant: str = ""
+    ) -> list[Batch]:
+        """Batches of rows that are costly to fetch, fetched once for the request's scratch, its
+        columns and `variant`."""
 
         def fetch() -> list[Batch]:
             return [request.scratch.keep_table(table) for table in stream() if table.num_rows]
 
-        key = (self, request.columns, tuple(request.readings.items()))
-        return request.scratch.remember(key, fetch)
+        return request.scratch.remember((self, request.columns, variant), fetch)
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -140,6 +142,26 @@ class Part(ABC):
         except Exception as error:
             kind = Unavailable if isinstance(error, OSError) else TanError
             raise kind(f"{self}: cannot be read: {redact(str(error))[:500]}") from None
+
+
+class SomeRows(Part):
+    """The rows of another part that a rule picks."""
+
+    def __init__(self, inner: Part, rule: str) -> None:
+        super().__init__(inner.name, inner.values)
+        self.inner, self.rule = inner, rule
+
+    def stored_columns(self) -> list[str]:
+        return self.inner.columns
+
+    def stamp(self) -> str | None:
+        return (stamp := self.inner.stamp()) and stamp + self.rule
+
+    def fingerprint(self) -> str | None:
+        return (fingerprint := self.inner.fingerprint()) and fingerprint + self.rule
+
+    def is_small(self) -> bool:
+        return self.inner.is_small()
 
 
 def _constant(value: Any, rows: int) -> pa.Array:

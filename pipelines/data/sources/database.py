@@ -71,7 +71,7 @@ class DatabasePart(Part):
         )
         sql = f"SELECT {columns} FROM ({self.select}) AS t"
         rows = request.rows // 2
-        return self.staged(request, lambda: regroup(self.database.stream(sql, rows), rows))
+        return self.staged(request, lambda: regroup(self.database.stream(sql, rows), rows), sql)
 
 
 def whole_table(database: Database, settings: ReadSettings) -> DatabasePart:

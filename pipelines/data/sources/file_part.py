@@ -33,6 +33,6 @@ class FilePart(Part):
     def fingerprint(self) -> str:
         digest = xxhash.xxh3_128(repr(self.values).encode())
         with self.naming_errors(), self.location.open() as file:
-            while chunk := file.read_buffer(2**20):
+            while chunk := file.read_buffer(2**20 if self.location.is_local else 2**26):
                 digest.update(chunk)
         return digest.hexdigest()

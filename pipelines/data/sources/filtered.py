@@ -1,4 +1,4 @@
-"""Rows of any part chosen by SQL that DuckDB runs here: conditions, and the held-out share."""
+"""The rows of a file, frame or lake table that meet a SQL condition, which DuckDB tests here."""
 
 from __future__ import annotations
 
@@ -8,34 +8,24 @@ from itertools import chain
 
 import pyarrow as pa
 
-from ..columns import match_columns
 from ..engine import connect, quote
 from ..scratch import Scratch
 from ..threads import in_order
-from .base import Batch, Part, Request, regroup
+from .base import Batch, Part, Request, SomeRows, regroup
 
 
-class SelectedPart(Part):
-    """The rows that `clause` (a WHERE or QUALIFY) keeps. It may read the columns in `needs`."""
+class SelectedPart(SomeRows):
+    """`rule` is the condition, which may read the columns in `needs`."""
 
-    def __init__(self, inner: Part, clause: str, needs: Sequence[str]) -> None:
-        super().__init__(inner.name, inner.values)
-        self.inner, self.clause, self.needs = inner, clause, needs
-
-    def stored_columns(self) -> list[str]:
-        return self.inner.columns
-
-    def stamp(self) -> str | None:
-        return (stamp := self.inner.stamp()) and stamp + self.clause
-
-    def fingerprint(self) -> str | None:
-        return (fingerprint := self.inner.fingerprint()) and fingerprint + self.clause
+    def __init__(self, inner: Part, rule: str, needs: Sequence[str]) -> None:
+        super().__init__(inner, rule)
+        self.needs = needs
 
     def read(self, request: Request) -> Iterable[Batch]:
-        return self.staged(request, lambda: self._select(request))
+        return self.staged(request, lambda: self._select(request), repr(request.readings))
 
     def _select(self, request: Request) -> Iterator[pa.Table]:
-        # The clause sees its columns as the source types them, whatever the caller's model wants.
+        # The condition sees its columns as the source types them, whatever the caller wants.
         columns = tuple(dict.fromkeys([*self.needs, *request.columns]))
         readings = {name: how for name, how in request.readings.items() if name not in self.needs}
         inner = replace(request, columns=columns, readings=readings, scratch=Scratch())
@@ -47,7 +37,7 @@ class SelectedPart(Part):
         wanted = ", ".join(quote(names[columns.index(name)]) for name in request.columns)
         with connect() as connection:
             connection.register("t", pa.RecordBatchReader.from_batches(first.schema, batches))
-            result = connection.sql(f"SELECT {wanted} FROM t {self.clause}")
+            result = connection.sql(f"SELECT {wanted} FROM t WHERE {self.rule}")
             yield from regroup(result.to_arrow_reader(request.rows // 2), request.rows // 2)
         request.scratch.notes.update(inner.scratch.notes)
 
@@ -68,22 +58,5 @@ def filter_parts(parts: Sequence[Part], condition: str) -> list[Part | None]:
                 results.append(part if kept else None)
             except duckdb.Error:  # it needs the rows; if it is wrong, reading them will say so
                 named = [c for c in part.columns if c.casefold().replace('"', '""') in lowered]
-                results.append(SelectedPart(part, f"WHERE {condition}", named))
+                results.append(SelectedPart(part, condition, named))
     return results
-
-
-def split_off(part: Part, by: Sequence[str], share: float, held_out: bool) -> Part:
-    """A share of the rows, or all the others, by an MD5 of their keys that no retraining changes.
-
-    Without keys the whole row is hashed, and equal rows are dealt out evenly.
-    """
-    columns = list(match_columns(by, part.columns).values()) or sorted(part.columns)
-    spelled = ", ".join(f"coalesce(CAST({quote(name)} AS VARCHAR), '')" for name in columns)
-    digest = f"md5_number_lower(concat_ws(chr(31), {spelled}))"
-    test = f"{'<' if held_out else '>='} {round(share * 1_000_000)}"
-    if by:
-        return SelectedPart(part, f"WHERE {digest} % 1000000 {test}", columns)
-    copy = f"row_number() OVER (PARTITION BY {digest})"
-    return SelectedPart(
-        part, f"QUALIFY ({digest} % 1000000 + 618034 * {copy}) % 1000000 {test}", columns
-    )

@@ -51,7 +51,8 @@ class Window:
             if text:
                 bound = natural_key(" ".join(s.rpartition("=")[2] for s in text.split("/")))
                 mine = _split_compact_date(own) if len(bound) > 1 else own
-                if _shape(mine) != _shape(bound):
+                is_word, is_year = _shape(mine)
+                if is_word != _shape(bound)[0] or (len(bound) > 1 and is_year != _shape(bound)[1]):
                     raise TanError(
                         f"the partition {name} cannot be compared with {text}: "
                         "name the date_column, or write the range as the partitions are written"
@@ -105,6 +106,6 @@ def _split_compact_date(key: tuple[tuple[int, str], ...]) -> tuple[tuple[int, st
 
 
 def _shape(key: tuple[tuple[int, str], ...]) -> tuple[bool, bool]:
-    """Whether it starts with a word, and whether with a year followed by more."""
+    """Whether it starts with a word, and whether with a year."""
     first = key[0][0] if key else -1
     return first < 0, 1900 <= first <= 2200
