@@ -7,6 +7,7 @@ from typing import Any
 
 from .classifier import Classifier
 from .config.commands import EvaluateSettings, FitSettings, ScoreSettings, TrainSettings
+from .data.progress import stage
 from .data.sources.opening import open_source
 from .steps.fit import expected_columns, fit_source
 from .store.registry import Registry
@@ -21,7 +22,7 @@ def _located(data: Any) -> dict[str, Any]:
 def fit(data: Any, target: str | int, **options: Any) -> Classifier:
     """Learn a model from a frame (Polars, pandas, Arrow), a path or a database."""
     settings = FitSettings.parse({"target": target, **_located(data), **options})
-    with open_source(settings, data, expected_columns(settings)) as source:
+    with open_source(settings, data, expected_columns(settings)) as source, stage("training"):
         return Classifier(fit_source(source, settings))
 
 

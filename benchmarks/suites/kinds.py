@@ -28,10 +28,12 @@ def run(bench: Bench) -> None:
         return
     rows = []
     textbook = {"kinds": KINDS, "estimator": "laplace", "binning": "mdl"}
-    for label, options in (
-        ("laplace, MDL bins", textbook),
-        ("defaults", {"kinds": [*KINDS, "grown"]}),
-    ):
+    settings = {
+        "laplace, MDL bins": textbook,
+        "the same with alpha 0.1": textbook | {"kinds": ["aode"], "alpha": 0.1},
+        "defaults": {"kinds": [*KINDS, "grown"]},
+    }
+    for label, options in settings.items():
         for results in zip(
             *(tan.evaluate(file, "class", **options)["results"] for file in files), strict=True
         ):

@@ -15,7 +15,11 @@ _bar: ContextVar[Any] = ContextVar("bar", default=None)
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Show what `advance` reports while the block runs."""
+    """Show what `advance` reports while the block runs. Stages within one share its bar."""
+    if (outer := _bar.get()) is not None:
+        outer.set_description(name, refresh=False)
+        yield
+        return
     with tqdm(desc=name, unit=" rows", unit_scale=True, **_QUIET) as bar:
         token = _bar.set(bar)
         try:

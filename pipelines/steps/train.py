@@ -11,6 +11,7 @@ from typing import Any
 from tan_core.errors import CheckFailed, TanError
 
 from ..config.commands import FitSettings, TrainSettings
+from ..data.progress import stage
 from ..data.sources.base import Source
 from ..data.sources.opening import open_source
 from ..store.cache import CountCache
@@ -129,7 +130,7 @@ def training(settings: TrainSettings, fan_out: FanOut | None = None) -> Iterator
 
 
 def train(settings: TrainSettings) -> dict[str, Any]:
-    with training(settings) as run:
+    with training(settings) as run, stage("training"):
         for work in run.stages.values():
             work()
         return run.report()
