@@ -47,6 +47,17 @@ def one_chunk(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
+def compact(array: pa.Array) -> pa.Array:
+    """Text as a dictionary with indices no wider than they need be; other types as they are."""
+    if column_type(array.type) != "text":
+        return array
+    array = array if types.is_dictionary(array.type) else array.dictionary_encode()
+    indices = array.indices.cast(
+        pa.from_numpy_dtype(np.min_scalar_type(len(array.dictionary))), safe=False
+    )
+    return pa.DictionaryArray.from_arrays(indices, array.dictionary.cast(pa.string()), safe=False)
+
+
 def keep_rows(table: pa.Table, keep: Mask) -> pa.Table:
     """Arrow cannot filter string views, which Polars frames use."""
     fields = [

@@ -100,12 +100,12 @@ class Roles:
 
     def request(self, scratch: Scratch) -> Request:
         weight = [self.weight] if self.weight else []
-        readings: dict[str, Reading] = {**self.forced}
+        readings: dict[str, Reading] = {self.target: "label", **self.forced}
         readings.update(dict.fromkeys(self.texts, "prose"))
         readings.update(dict.fromkeys(weight, "number"))
         columns = (self.target, *weight, *self.texts, *self.attributes)
         optional = frozenset(self.attributes)
-        return Request(columns, scratch, readings, optional, width=128 * len(self.texts))
+        return Request(columns, scratch, readings, optional, 128 * len(self.texts), repeated=True)
 
     def labelled(self, table: pa.Table) -> Labelled:
         target = one_chunk(table.column(0))

@@ -16,7 +16,7 @@ from tan_core.errors import TanError
 from tan_core.schema import Ints
 
 from ..config.commands import EvaluateSettings
-from ..data.columns import column_type, one_chunk, to_distinct, to_numbers
+from ..data.columns import compact, one_chunk, to_distinct, to_numbers
 from ..data.profile import ColumnProfile, profile_partition
 from ..data.progress import advance, stage
 from ..data.roles import Labelled, Roles
@@ -33,7 +33,7 @@ def deal(source: Source, roles: Roles, settings: EvaluateSettings) -> tuple[list
     by = settings.group or settings.time
     count = settings.folds + bool(settings.time)
     scratch = Scratch()
-    request = roles.request(Scratch())
+    request = replace(roles.request(Scratch()), repeated=False)
     if by and by not in request.columns:
         request = replace(request, columns=(*request.columns, by))
     if by is None:
@@ -50,7 +50,12 @@ def deal(source: Source, roles: Roles, settings: EvaluateSettings) -> tuple[list
 
     def load(batch: Batch) -> Labelled:
         rows = roles.labelled(batch())
-        arrays = [_compact(one_chunk(rows.table[n]), n in roles.texts) for n in request.columns]
+        arrays = [
+            rows.table[name].cast(pa.large_string())
+            if name in roles.texts
+            else compact(one_chunk(rows.table[name]))
+            for name in request.columns
+        ]
         return replace(rows, table=pa.table(arrays, request.columns))
 
     def split(dealt: tuple[pa.Table, Ints]) -> list[pa.Table]:
@@ -81,18 +86,6 @@ def deal(source: Source, roles: Roles, settings: EvaluateSettings) -> tuple[list
     names = list(request.columns)
     parts = [KeptPart(f"fold {i + 1}", names, own, uuid.uuid4().hex) for i, own in enumerate(kept)]
     return [Partition(part.name, (part,)) for part in parts], unlabelled
-
-
-def _compact(array: pa.Array, is_prose: bool) -> pa.Array:
-    """Text as a dictionary, which is cheap to split and to read again."""
-    if column_type(array.type) != "text":
-        return array
-    if is_prose:
-        return array.cast(pa.large_string())
-    array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(
-        array.indices, array.dictionary.cast(pa.string()), safe=False
-    )
 
 
 def _stratified(count: int, seed: int) -> Dealer:

@@ -34,13 +34,14 @@ def measure(
     """Over the classes of `target`, by default the model's, and a last one for any other label."""
     if target is None:
         target, positive = trained.model.schema.target, trained.positive
-    predictor, roles = Predictor(trained), Roles(target.name, (), weight=weight)
+    read_as = {k: v for k, v in trained.lineage.get("read_as", {}).items() if k == target.name}
+    predictor, roles = Predictor(trained), Roles(target.name, (), (), weight, read_as)
     own = predictor.request(scratch or Scratch())
     leading = roles.request(own.scratch)
     request = replace(
         own,
         columns=(*leading.columns, *own.columns),
-        readings={**own.readings, **leading.readings, target.name: "text"},
+        readings={**own.readings, **leading.readings},
         positional=False,
     )
 

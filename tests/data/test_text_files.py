@@ -331,3 +331,20 @@ def test_files_as_published(name, flags, rows, numbers, tmp_path):
         == numbers
     )
     cli("audit", "--model", tmp_path, "--source", path)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["+1", "-1", "NA"], [-1, 1]),
+        (["1.0", "0.0", "?"], [0, 1]),
+        (["10%", "5%", ""], ["10%", "5%"]),
+        (["1/2/2024", "3/4/2024", ""], ["1/2/2024", "3/4/2024"]),
+        (["007", "7", ""], ["007", "7"]),
+    ],
+)
+def test_labels_stay_as_written_unless_they_are_bare_numbers(labels, classes, tmp_path):
+    rows = "".join(f"v{position},{label}\n" for position, label in enumerate(labels))
+    path = written(tmp_path, "a.csv", "x,y\n" + rows * 9)
+    model = tan.fit(path, "y")
+    assert model.classes == classes and model.evaluate(path)["accuracy"] == 1

@@ -26,6 +26,7 @@ class Evidence:
     unclear: dict[str, str] = field(default_factory=dict)  # a value that rivals read differently
     is_code: bool = False  # leading zeros, or too many digits for an amount
     has_clock: bool = False
+    has_symbols: bool = False  # anything but what a bare number holds
 
     @classmethod
     def of(cls, distinct: pa.Array) -> Evidence:
@@ -53,6 +54,7 @@ class Evidence:
                 differing = texts.filter(pc.not_equal(read[one], read[other]))
                 evidence.unclear |= {setting: differing[0].as_py()} if len(differing) else {}
         evidence.is_code = pc.match_substring_regex(texts, "^0[0-9]+$|^[0-9]{19,}$").true_count > 0
+        evidence.has_symbols = pc.match_substring_regex(texts, "[^-+.0-9eE]").true_count > 0
         moments = (read[spelling] for spelling in DATES if spelling in read)
         evidence.has_clock = any(pc.not_equal(pc.floor_temporal(m), m).true_count for m in moments)
         return evidence
@@ -70,6 +72,7 @@ class Evidence:
         self.unclear = other.unclear | self.unclear
         self.is_code |= other.is_code
         self.has_clock |= other.has_clock
+        self.has_symbols |= other.has_symbols
 
     def fits(self, spelling: str) -> bool:
         return not self.failures[spelling]
@@ -101,6 +104,9 @@ def choose_spelling(
     evidence: Evidence, reading: str | None, agreed: Mapping[str, str | None], delimiter: str
 ) -> str | None:
     """A key of PARSERS, or None for text."""
+    if reading == "label":
+        is_bare = evidence.values and not (evidence.has_symbols or evidence.is_code)
+        return next((s for s in NUMBERS[:2] if is_bare and evidence.fits(s)), None)
     options = {"number": NUMBERS, "date": DATES, "key": NUMBERS[:1], None: NUMBERS + DATES}
     spellings = options.get(reading, ())
     if not evidence.values or (evidence.is_code and reading != "number"):

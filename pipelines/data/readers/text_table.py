@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from tan_core.errors import TanError
 
 from ...config.reading import ReadSettings
-from ..columns import loose_name, one_chunk
+from ..columns import compact, loose_name, one_chunk
 from ..location import Location
 from ..sources.base import Batch, Reading, Request
 from ..sources.file_part import FilePart
@@ -78,7 +78,7 @@ class TextTable(FilePart):
                 place = f"{self}: column {name!r}, data row {row}"
                 raise TanError(f"{place}: {error.value!r} {error.problem}") from None
             missing = [] if reading in ("key", "prose") else list(self.settings.missing)
-            missing += ["?"] if reading in (None, "text") else []
+            missing += ["?"] if reading in (None, "text", "label") else []
             converters.append(partial(_convert, spelling, evidence.has_clock, missing))
 
         def typed(batch: Batch, start: int) -> pa.Table:
@@ -102,7 +102,7 @@ class TextTable(FilePart):
 
         def examine(batch: Batch) -> tuple[pa.Table, int, dict[str, Evidence]]:
             table = batch()
-            arrays = [_compact(one_chunk(column)) for column in table.columns]
+            arrays = [compact(one_chunk(column)) for column in table.columns]
             table = pa.Table.from_arrays(arrays, self.stored_columns())
             empty = np.zeros(0, np.intp) if keep_empty else _empty_rows(arrays)
             found = {name: self._evidence(one_chunk(table[name]), known) for name in names}
@@ -168,17 +168,6 @@ def table_of_rows(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * width
     arrays = [pa.array(column, pa.string()) for column in columns]
     return pa.Table.from_arrays(arrays, [str(position) for position in range(width)])
-
-
-def _compact(array: pa.Array) -> pa.Array:
-    """Strings as a dictionary with indices no wider than they need be."""
-    if array.type == pa.float64():
-        return array
-    array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    narrow = pa.from_numpy_dtype(np.min_scalar_type(len(array.dictionary)))
-    return pa.DictionaryArray.from_arrays(
-        array.indices.cast(narrow, safe=False), array.dictionary, safe=False
-    )
 
 
 def _convert(

@@ -27,8 +27,9 @@ BATCH_CELLS = 2**23
 MAX_COLUMNS = 20_000
 
 # How to read a column of a text file. `text` turns "?" into null; `verbatim` and `prose` do not,
-# and prose seldom repeats. A `key` is a whole number if it can be, and otherwise prose.
-Reading = Literal["text", "verbatim", "prose", "key", "number", "date"]
+# and prose seldom repeats. A `key` is a whole number if it can be, and otherwise prose; a
+# `label` is a number if all are written plainly, and otherwise text.
+Reading = Literal["text", "verbatim", "prose", "key", "label", "number", "date"]
 Batch = Callable[[], pa.Table]  # called on a worker thread
 
 
@@ -39,6 +40,7 @@ class Request:
     readings: Mapping[str, Reading] = field(default_factory=dict)
     optional: frozenset[str] = frozenset()  # null where a part lacks them
     width: int = 0  # cells that the reader will work on for each row, if more than the columns
+    repeated: bool = False  # the same rows will be asked for again
     positional: bool = False  # results are matched to rows by position alone
 
     @property

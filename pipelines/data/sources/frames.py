@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tan_core.errors import TanError
 
-from ..columns import canonical_text
+from ..columns import canonical_text, column_type, compact, one_chunk
 from ..scratch import Scratch
 from .base import BATCH_CELLS, Batch, Part, Request, regroup
 
@@ -29,7 +29,20 @@ class _Frame(Part):
     def read(self, request: Request) -> Iterator[Batch]:
         step = min(request.rows, max(-(-self.rows // pa.cpu_count()), 2**14))
         for start in range(0, self.rows, step):
-            yield partial(self.cut, list(request.columns), start, step)
+            yield partial(self._slice, request, start, step)
+
+    def _slice(self, request: Request, start: int, rows: int) -> pa.Table:
+        """Hashing strings is the main cost of a pass, so their dictionaries serve the next."""
+        table = self.cut(list(request.columns), start, rows)
+        for position, field in enumerate(table.schema if request.repeated else ()):
+            is_plain_text = column_type(field.type) == "text" and not pa.types.is_dictionary(
+                field.type
+            )
+            if is_plain_text and request.readings.get(field.name) != "prose":
+                encode = partial(compact, one_chunk(table.column(position)))
+                array = request.scratch.remember((self, field.name, start, rows), encode)
+                table = table.set_column(position, field.name, array)
+        return table
 
 
 class KeptPart(Part):
