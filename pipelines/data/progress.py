@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-_QUIET = {"delay": 1, "leave": False, "disable": None}
+_QUIET = {"delay": 1, "miniters": 0, "leave": False, "disable": None}
 _bar: ContextVar[Any] = ContextVar("bar", default=None)
 
 
@@ -18,6 +18,7 @@ def stage(name: str) -> Iterator[None]:
     """Show what `advance` reports while the block runs. Stages within one share its bar."""
     if (outer := _bar.get()) is not None:
         outer.set_description(name, refresh=False)
+        outer.update(0)
         yield
         return
     with tqdm(desc=name, unit=" rows", unit_scale=True, **_QUIET) as bar:

@@ -131,8 +131,9 @@ def training(settings: TrainSettings, fan_out: FanOut | None = None) -> Iterator
 
 def train(settings: TrainSettings) -> dict[str, Any]:
     with training(settings) as run, stage("training"):
-        for work in run.stages.values():
-            work()
+        for name, work in run.stages.items():
+            with stage(name):
+                work()
         return run.report()
 
 
