@@ -17,7 +17,7 @@ _bar: ContextVar[Any] = ContextVar("bar", default=None)
 def stage(name: str) -> Iterator[None]:
     """Show what `advance` reports while the block runs. Stages within one share its bar."""
     if (outer := _bar.get()) is not None:
-        outer.set_description(name, refresh=False)
+        outer.set_description_str(name, refresh=False)
         outer.update(0)
         yield
         return
