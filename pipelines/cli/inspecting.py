@@ -130,14 +130,14 @@ def export(model: str, version: str | None, format: str, **options: Any) -> None
 @as_json
 def models(model: str, compare: tuple[str, str] | None, keep: int | None, as_json: bool) -> None:
     """List, compare or prune a folder's versions."""
-    from ..steps.versions import compare_versions, list_versions
+    from ..steps.versions import compare_versions, list_versions, require_versions
     from .rendering import comparison_summary, versions_summary
 
     registry = _registry(model)
     if compare:
         show(compare_versions(registry, *compare), as_json, comparison_summary)
         return
-    if keep and list_versions(registry):
+    if keep and require_versions(registry):
         with registry.writing():
             click.echo(f"Pruned {len(registry.prune(keep))} versions", err=True)
     show(list_versions(registry), as_json, versions_summary)

@@ -11,11 +11,15 @@ from .audit import audit_tables, require_passed, stored_tables
 from .overview import HEADLINE_METRICS, overview
 
 
-def list_versions(registry: Registry) -> list[dict[str, Any]]:
-    """Oldest first."""
+def require_versions(registry: Registry) -> list[str]:
     if not (versions := registry.versions()):
         registry.choose()  # raises, saying why
-    current = registry.current()
+    return versions
+
+
+def list_versions(registry: Registry) -> list[dict[str, Any]]:
+    """Oldest first."""
+    versions, current = require_versions(registry), registry.current()
     listed: list[dict[str, Any]] = []
     for version in versions:
         try:
@@ -61,7 +65,7 @@ def compare_versions(registry: Registry, first: str, second: str) -> dict[str, A
 
 def promote(registry: Registry, version: str | None, force: bool) -> str:
     """Make a version current after auditing it. None rolls back to the one before the current."""
-    list_versions(registry)
+    require_versions(registry)  # before the lock makes a folder
     with registry.writing():
         if version is None:
             current = registry.choose()

@@ -158,6 +158,7 @@ def test_explain_shows_the_counts_behind_a_row(folders):
     item = next(each for each in row["contributions"] if each["reason"] == f"plan = {own['plan']}")
     assert item["counts"] == dict(churn().filter(plan=own["plan"])["churned"].value_counts().rows())
     assert row["keys"] == {"id": own["id"]}
+    assert tan.load(model).explain_one(own)["contributions"] == row["contributions"]
     assert row["baseline"] + sum(each["value"] for each in row["contributions"]) == pytest.approx(
         row["score"]
     )

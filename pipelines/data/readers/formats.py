@@ -6,12 +6,13 @@ from .json_lines import JsonLines
 from .text_table import TextTable
 from .workbook import Workbook
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 READERS: dict[str, type[TextTable]] = {
     ".arff": Arff,
     ".jsonl": JsonLines,
     ".ndjson": JsonLines,
     ".json": JsonLines,
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], Workbook),
+    **dict.fromkeys(WORKBOOKS, Workbook),
 }
 
 

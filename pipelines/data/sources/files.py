@@ -14,14 +14,14 @@ from tan_core.errors import TanError
 
 from ...config.reading import ReadSettings
 from ..location import VERSION_NAME, Location
-from ..readers.formats import reader_for
+from ..readers.formats import WORKBOOKS, reader_for
 from ..secrets import without_password
 from .base import Part, Source, group_parts, natural_key, partition_texts
 from .parquet import ParquetPart
 
 PARQUET = (".parquet", ".pq", ".parq")
 DELIMITED = (".csv", ".tsv", ".tab")
-OTHER_TABLES = (".jsonl", ".ndjson", ".arff", ".xlsx", ".xlsm", ".xls", ".ods")
+OTHER_TABLES = (".jsonl", ".ndjson", ".arff", *WORKBOOKS)
 _IN_MODEL = re.compile(rf"(^|/)versions/{VERSION_NAME}/")  # a model kept beside its data
 COMPRESSED = (".gz", ".bz2", ".zst")
 

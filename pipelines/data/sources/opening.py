@@ -13,6 +13,7 @@ from tan_core.errors import TanError
 from ...config.reading import ReadSettings
 from ..engine import literal
 from ..location import Location
+from ..readers.formats import WORKBOOKS
 from ..secrets import resolve
 from .base import Part, Partition, Source, group_parts, partition_texts
 from .database import Database, split_table, whole_table
@@ -23,7 +24,6 @@ from .postgres import SCHEMES, Postgres
 from .window import Window
 
 DUCKDB = (".duckdb", ".ddb", ".db")
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def is_postgres(location: str) -> bool:
