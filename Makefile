@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test lint bench keywords lock
 
 demo: .venv/run.stamp
 	mkdir -p demo
@@ -22,6 +22,9 @@ lint: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks $(ARGS)
+
+keywords: .venv/dev.stamp
+	$(BIN)/python -m tan_pipelines.config.write_keywords
 
 # Needs uv.
 lock:

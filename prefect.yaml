@@ -1,6 +1,7 @@
 # Deployments for Prefect workers: `prefect deploy --all`, then `prefect worker start --pool tan`.
 # The worker needs tan installed, and the job file at the path given here.
 name: tan
+pull: []  # or workers would look for the code in the folder that this was deployed from
 
 definitions:
   common: &common

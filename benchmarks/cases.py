@@ -59,7 +59,7 @@ def serving(path: str, model: str) -> Steps:
 
 
 def exported_sql(path: str, model: str) -> Steps:
-    from tan_pipelines.data.engine import connect
+    from tan_pipelines.runtime.engine import connect
 
     connection, sql = connect(), tan.load(model).export("sql", table="rows")
     connection.read_parquet(path).create_view("rows")

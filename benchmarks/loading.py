@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 def load(kind: str, path: str, place: str) -> str:
     table = pq.read_table(path)
     if kind == "DuckDB":
-        from tan_pipelines.data.engine import open_database
+        import duckdb
 
-        with open_database(place, writable=True) as connection:
+        with duckdb.connect(place) as connection:
             connection.from_arrow(table).create("rows")
     elif kind == "PostgreSQL":
-        from tan_pipelines.data.sources.postgres import transaction
+        from adbc_driver_postgresql import dbapi
 
-        with transaction(place) as cursor:
+        with dbapi.connect(place, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.adbc_ingest("rows", table)
     elif kind == "Delta":
         from deltalake import write_deltalake

@@ -25,7 +25,7 @@ def polars_read(path: str) -> Steps:
 
 def plain_group_bys(path: str) -> Steps:
     """Only the pair tables of TAN, one DuckDB group-by each, from a loaded table of codes."""
-    from tan_pipelines.data.engine import connect
+    from tan_pipelines.runtime.engine import connect
 
     codes = as_factors(path).select(pl.all().to_physical())
     connection = connect()

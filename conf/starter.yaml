@@ -4,6 +4,7 @@
 
 model: {model}
 # timezone: Europe/London   # of the schedules; UTC by default
+# notify: slack-webhook/ops # a Prefect notification block, told of each failed run
 # dask: 2                   # local workers, or a scheduler's address
 
 train:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tan_core.errors import CheckFailed, TanError
 
 if TYPE_CHECKING:
-    from .api import audit, evaluate, fit, load, score, train
+    from .api import audit, evaluate, fit, load, monitor, score, train, verify
     from .classifier import Classifier
 
 __all__ = [
@@ -26,17 +26,25 @@ __all__ = [
     "evaluate",
     "fit",
     "load",
+    "monitor",
     "score",
     "train",
+    "verify",
 ]
+
+# `audit` is both a function and a package. Python binds a package's name here only when it is
+# first imported, so doing that now leaves the name free for the function.
+import_module(".audit", __name__)
+del globals()["audit"]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `tan --help` does not wait for the engines."""
-    modules = dict.fromkeys(__all__, "api") | {"TanClassifier": "sklearn"}
-    if name not in modules:
+    if name == "TanClassifier":
+        return import_module(".sklearn", __name__).TanClassifier
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{modules[name]}", __name__), name)
+    return getattr(import_module(".api", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -1,44 +1,39 @@
-"""A trained model as users hold it."""
+"""A trained model as users hold it. Slow imports wait until a method needs them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
-
-import numpy as np
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tan_core import graph
-from tan_core.errors import TanError
-from tan_core.schema import Floats
 
-from .config.reading import ReadSettings
-from .data.columns import canonical_text, match_columns, no_such_column
-from .data.encoding import encode_value
-from .data.scratch import Scratch
-from .data.sources.base import Batch
-from .data.sources.opening import open_source
-from .data.threads import in_order
-from .steps.monitoring import refuse_mostly_unseen
-from .steps.overview import overview
-from .steps.predict import Encoded, Predictor
-from .steps.reasons import Reasons
-from .steps.summaries import model_summary
-from .store.registry import Registry
-from .store.trained import Trained
+from .config.keywords import SourceKeywords
+from .config.source import SourceSettings
+from .evaluation.saved import evaluate_saved
+from .export.run import export
+from .registry.folder import Registry
+from .registry.trained import Trained
+from .report.overview import overview
+from .report.summaries import model_summary
+from .scoring import explaining, in_memory
+from .scoring.predict import Predictor
+from .sources.opening import open_source
+from .training.update import update
 
 if TYPE_CHECKING:
     import polars as pl
 
-Result = TypeVar("Result")
-
 
 class Classifier:
-    """Immutable, so threads can share one. `data` is a frame, a path or a database, and `reading`
-    takes the flags that say how to read it, such as `table` or `encoding`."""
+    """A model from `tan.fit` or `tan.load`. It never changes, so threads can share one.
+
+    Wherever a method takes `data`, that is a frame (Polars, pandas, Arrow), a path or a database,
+    and the keywords say how to read it, such as `table`, `where` or `encoding`. Results come in
+    the order of its rows.
+    """
 
     def __init__(self, trained: Trained) -> None:
         self.trained = trained
@@ -46,22 +41,15 @@ class Classifier:
     def __reduce__(self) -> tuple[Any, ...]:
         return Classifier, (replace(self.trained, evidence_or_loader=self.trained.evidence),)
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.trained)
-
     @property
     def version(self) -> str:
+        """The name of the stored version that this is, or "unsaved"."""
         return self.trained.version
 
     @property
     def classes(self) -> list[Any]:
-        """In the order of the `p_` columns."""
+        """The classes in the target's type, in the order of the `p_` columns."""
         return list(self._labels)
-
-    @cached_property
-    def _labels(self) -> list[Any]:
-        return self._predictor.labels.to_pylist()
 
     @property
     def edges(self) -> list[tuple[str, str]]:
@@ -70,147 +58,116 @@ class Classifier:
         return [(names[parent], names[child]) for parent, child in self.trained.model.edges]
 
     def summary(self) -> dict[str, Any]:
+        """What printing the model shows, as plain values."""
         return overview(self.trained)
 
-    def predict_proba(self, data: Any, max_unseen: float = 0.5, **reading: Any) -> pl.DataFrame:
-        """One `p_<class>` column for each class."""
-        names = self._predictor.probability_names
+    def predict_proba(
+        self, data: Any, max_unseen: float = 0.5, **options: Unpack[SourceKeywords]
+    ) -> pl.DataFrame:
+        """The probability of each class for each row.
 
-        def columns(_: Encoded, probabilities: Floats) -> pa.Table:
-            return pa.table(list(probabilities), names)
+        Args:
+            data: The rows to score.
+            max_unseen: Raise if a larger share of a column is values never seen in training.
 
-        empty = pa.schema(dict.fromkeys(names, pa.float64())).empty_table()
-        return _frame([empty, *self._each_batch(data, columns, max_unseen, reading)])
+        Returns:
+            A Polars frame with one float64 column `p_<class>` for each class.
+        """
+        return in_memory.predict_proba(self._predictor, data, options, max_unseen)
 
-    def predict(self, data: Any, max_unseen: float = 0.5, **reading: Any) -> pl.Series:
-        """The class of each row, under the model's threshold or costs if it has any."""
-        import polars as pl
+    def predict(
+        self, data: Any, max_unseen: float = 0.5, **options: Unpack[SourceKeywords]
+    ) -> pl.Series:
+        """The class of each row, under the model's threshold or costs if it has any.
 
-        decide = self._predictor.scorer.decide
-        chosen = self._each_batch(data, lambda _, p: decide(p), max_unseen, reading)
-        labels = pl.Series("prediction", self._predictor.labels)
-        return labels.gather(np.concatenate([np.zeros(0, np.uint32), *chosen]))
+        Args:
+            data: The rows to score.
+            max_unseen: Raise if a larger share of a column is values never seen in training.
 
-    def predict_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
-        """One row's probability for each class."""
-        predictor, model = self._predictor, self.trained.model
-        try:
-            values = [row[name] for name in predictor.columns]
-        except KeyError:
-            found = match_columns(predictor.columns, list(row))
-            for name in (name for name in predictor.columns if name not in found):
-                raise no_such_column(name, list(row), "the row") from None
-            values = [row[found[name]] for name in predictor.columns]
-        codes = [0] * len(model.schema.variables)
-        for attribute, variable, value in zip(
-            model.used, predictor.variables, values, strict=False
-        ):
-            codes[attribute] = encode_value(variable, value)
-        texts = [
-            pa.array([canonical_text(text)], pa.string()) for text in values[len(model.used) :]
-        ]
-        column = np.array(codes, predictor.scorer.sizes.dtype)[:, None]
-        found_here = predictor.scorer.probabilities(column, predictor.tokens(texts))
-        return dict(zip(self._labels, found_here[:, 0].tolist(), strict=True))
+        Returns:
+            A Polars Series in the target's type.
+        """
+        return in_memory.predict(self._predictor, data, options, max_unseen)
 
-    def explain(self, data: Any, toward: Any = None, **reading: Any) -> pl.DataFrame:
-        """Each row's contributions, which add up to its `score`: the log odds of the class
-        `toward` (by default the prediction) `against` the likeliest other."""
-        reasons = Reasons(self._predictor, canonical_text(toward))
-        rows = (
-            [data]
-            if isinstance(data, Mapping) and not any(isinstance(v, list) for v in data.values())
-            else data
-        )
-        tables, start = [], 0
-        for encoded, probabilities in self._each_batch(rows, lambda *both: both, 1.0, reading):
-            tables.append(reasons.long_form(encoded, probabilities, start))
-            start += probabilities.shape[1]
-        if not tables:
-            raise TanError("there are no rows to explain")
-        return _frame(tables)
+    def predict_one(self, row: Mapping[str, Any] | Any) -> dict[Any, float]:
+        """The probability of each class for one row, quickly enough to serve requests."""
+        return dict(zip(self._labels, in_memory.predict_one(self._predictor, row), strict=True))
 
-    def explain_one(self, row: Mapping[str, Any], toward: Any = None) -> dict[str, Any]:
+    def explain(
+        self, data: Any, toward: Any = None, **options: Unpack[SourceKeywords]
+    ) -> pl.DataFrame:
+        """Why each row scores as it does.
+
+        Args:
+            data: The rows to explain, or one row.
+            toward: The class to explain; by default each row's prediction.
+
+        Returns:
+            A Polars frame of contributions. Those of one `row` add up to its `score`: the log
+            odds of the class `toward` `against` the likeliest other.
+        """
+        return explaining.explain_all(self._predictor, data, toward, options)
+
+    def explain_one(self, row: Mapping[str, Any] | Any, toward: Any = None) -> dict[str, Any]:
         """One row's contributions, strongest first, with the training counts behind each."""
-        (encoded,) = self._each_batch([row], lambda encoded, _: encoded, 1.0, {})
-        return Reasons(self._predictor, canonical_text(toward)).one_row(encoded, 0)
+        return explaining.explain_one(self._predictor, row, toward)
 
-    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
-        """Metrics on labelled rows."""
-        from .steps.evaluate import evaluate_model
+    def evaluate(self, data: Any, **options: Unpack[SourceKeywords]) -> dict[str, Any]:
+        """Metrics on labelled rows: `accuracy`, `auc`, `log_loss`, `confusion` and more."""
+        (result,) = evaluate_saved([self._predictor], SourceSettings.parse(options), data)[
+            "results"
+        ]
+        return dict(result)
 
-        return evaluate_model(self.trained, ReadSettings.parse(reading), data)["results"][0]
-
-    def update(self, data: Any, **reading: Any) -> Classifier:
+    def update(self, data: Any, **options: Unpack[SourceKeywords]) -> Classifier:
         """A new model that has also learned from these rows. This one does not change."""
-        from .steps.update import update
-
-        with open_source(ReadSettings.parse(reading), data, self._predictor.columns) as source:
+        with open_source(SourceSettings.parse(options), data, self._predictor.columns) as source:
             return Classifier(update(self.trained, source))
 
     def save(self, folder: str | os.PathLike[str]) -> str:
         """Audit the model, make it the folder's current version, and return that version."""
-        from .steps.train import save
+        from .training.release import save
 
-        return save(self.trained, Registry(folder)).version
+        return save(self.trained, Registry(folder))
 
     def export(self, format: str = "sql", **options: Any) -> str:
-        """As `sql` (with `table` and `dialect`), `xmlbif` or `dot`."""
-        from .export.formats import export
-
+        """The model as text: `sql` (with `table` and `dialect`), or any other `tan export` has."""
         return export(self.trained, format, **options)
 
-    def report(self, out: str | os.PathLike[str], data: Any = None, **reading: Any) -> None:
+    def report(
+        self, out: str | os.PathLike[str], data: Any = None, **options: Unpack[SourceKeywords]
+    ) -> None:
         """Write the HTML report. `data` is labelled rows that the model did not train on."""
-        from .steps.report import write_report
+        from .training.report import write_report
 
-        write_report(self.trained, os.fspath(out), data, ReadSettings.parse(reading))
+        write_report(self.trained, os.fspath(out), data, SourceSettings.parse(options))
 
     def markov_blanket(self, column: str | None = None) -> list[str]:
         """The columns that shield one column, by default the target, from all the others."""
-        schema = self.trained.model.schema
-        blanket = graph.markov_blanket(
-            self.trained.model.parents, schema.node(column or schema.target.name)
-        )
-        return sorted(schema.variable(node).name for node in blanket)
+        model = self.trained.model
+        node = model.schema.node(column or model.schema.target.name)
+        blanket = graph.markov_blanket(model.parents, node)
+        return sorted(model.schema.variable(other).name for other in blanket)
 
     def d_separated(self, first: str, second: str, given: Iterable[str] = ()) -> bool:
         """Whether the model's graph makes two columns independent, given others."""
         node = self.trained.model.schema.node
-        known = [node(name) for name in ([given] if isinstance(given, str) else given)]
+        names = [given] if isinstance(given, str) else given
+        known = [node(name) for name in names]
         return graph.d_separated(self.trained.model.parents, node(first), node(second), known)
 
     def __repr__(self) -> str:
         return model_summary(self.summary())
 
     def _repr_html_(self) -> str:
-        from .export.notebook import notebook_html
+        from .report.notebook import notebook_html
 
         return notebook_html(self.trained, repr(self))
 
-    def _each_batch(
-        self,
-        data: Any,
-        convert: Callable[[Encoded, Floats], Result],
-        max_unseen: float,
-        reading: Mapping[str, Any],
-    ) -> Iterator[Result]:
-        predictor = self._predictor
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.trained)
 
-        def work(batch: Batch) -> tuple[Encoded, Result]:
-            encoded = predictor.encode(batch())
-            return encoded, convert(encoded, predictor.probabilities(encoded))
-
-        rows, unseen = 0, np.zeros(len(self.trained.model.schema.variables), np.int64)
-        with open_source(ReadSettings.parse(reading), data, predictor.columns) as source:
-            for encoded, result in in_order(work, source.batches(predictor.request(Scratch()))):
-                rows, unseen = rows + encoded.codes.shape[1], unseen + encoded.unseen
-                yield result
-            in_paths = {name for part in source.parts for name in part.values}
-        refuse_mostly_unseen(self.trained, unseen, rows, max_unseen, in_paths)
-
-
-def _frame(tables: list[pa.Table]) -> pl.DataFrame:
-    import polars as pl
-
-    return cast(pl.DataFrame, pl.from_arrow(pa.concat_tables(tables), rechunk=False))
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return list(self._predictor.labels.to_pylist())

@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from .api import fit
 from .classifier import Classifier
-from .data.extras import require
-from .data.scratch import Scratch
-from .data.sources.base import Request
-from .data.sources.frames import frame_part
+from .runtime.extras import require
+from .sources.frames import frame_fragment
+from .sources.request import Request
 
 require("sklearn", "sklearn")
 
@@ -124,11 +123,11 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
                 self, X, reset=reset, dtype=None, ensure_all_finite=False
             )
             X = {f"x{position}": column for position, column in enumerate(array.T)}
-        part = frame_part(X)
+        fragment = frame_fragment(X)
         if reset:
-            plain = [f"x{position}" for position in range(len(part.columns))]
+            plain = [f"x{position}" for position in range(len(fragment.columns))]
             self.column_names_ = list(getattr(self, "feature_names_in_", plain))
-        tables = [batch() for batch in part.batches(Request(tuple(part.columns), Scratch()))]
+        tables = [batch() for batch in fragment.batches(Request(tuple(fragment.columns)))]
         if not tables:
             raise ValueError("Found array with 0 sample(s), while at least 1 is required")
         return pa.concat_tables(tables).rename_columns(self.column_names_)

@@ -103,8 +103,8 @@ class Scorer:
         results = []
         for component in member:
             scores = self.parts[component](codes, unobserved)
-            if component.gate is not None and component.open_levels is not None:
-                closed = np.append(~component.open_levels, True).take(codes[component.gate])
+            if component.super_parent is not None and component.open_levels is not None:
+                closed = np.append(~component.open_levels, True).take(codes[component.super_parent])
                 scores[:, closed] = -np.inf
                 none_open &= closed
             elif component.is_fallback:

@@ -2,32 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 import numpy as np
 
 from .counts import Counts
 from .dependence import Dependence
 from .estimate import estimate
-from .learners import aode, bn, grown, kdb, multinet, nb, spode, tan
+from .kinds import KINDS
 from .model import Member
 from .options import Options
 from .schema import Schema
 from .selection import select_attributes
 from .structure import Network, make_summable
 from .weighted import class_tables, network_terms, weigh, weighted_member
-
-LEARNERS: dict[str, Callable[[Dependence, Options], list[Network]]] = {
-    "nb": nb.learn,
-    "tan": tan.learn,
-    "spode": spode.learn,
-    "aode": aode.learn,
-    "kdb": kdb.learn,
-    "multinet": multinet.learn,
-    "bn": bn.learn,
-}
-PAIR_KINDS = ("tan", "spode", "aode", "kdb", "multinet", "bn")
 
 
 @dataclass(frozen=True)
@@ -42,11 +31,11 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
     """`resampled` says that the counts are of a bootstrap replicate, in which rows repeat."""
     attributes, left_out = select_attributes(counts, options)
     dependence = Dependence(counts, attributes)
-    if options.kind == "grown" and attributes:
-        return Learned(
-            grown.grow(counts, attributes, options.max_terms, resampled), dependence, left_out
-        )
-    networks = LEARNERS[options.kind if attributes else "nb"](dependence, options)
+    kind = options.kind if attributes else "nb"  # a model of text alone has only its prior
+    learner = import_module(f".learners.{kind}", __package__).learn
+    if KINDS[kind].learns == "terms":
+        return Learned(learner(dependence, options, resampled), dependence, left_out)
+    networks = learner(dependence, options)
     if options.chosen_estimator == "weighted" and attributes:
         terms = weigh(network_terms(networks, dependence.relevance), counts, resampled)
         return Learned(terms.member(), dependence, left_out)
@@ -73,7 +62,7 @@ def refresh(
     for component in member:
         conditionals = (factor.table.conditional for factor in component.factors)
         parents = {each.child: each.given for each in conditionals}
-        networks.append(Network(parents, None, component.gate, component.is_fallback))
+        networks.append(Network(parents, None, component.super_parent, component.is_fallback))
     if member[0].label is not None:  # a multinet: a new class starts without edges
         trees = dict(zip(before.classes, networks, strict=True))
         bare = Network(dict.fromkeys(networks[0].parents, ()))

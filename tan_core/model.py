@@ -12,9 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .conditionals import Table
 from .counts import Scope
 from .schema import CLASS, Floats, Mask, Schema
-from .tables import Table
 from .text import TextFactor
 
 
@@ -58,9 +58,9 @@ class Component:
     factors: tuple[Factor, ...]
     intercepts: Floats  # (classes,)
     label: int | None = None  # the one class that it scores, in a multinet
-    gate: int | None = None  # it takes part only where this attribute has one of...
+    super_parent: int | None = None  # it takes part only where this attribute has one of...
     open_levels: Mask | None = None  # ...these levels
-    is_fallback: bool = False  # it takes part only where no gate is open
+    is_fallback: bool = False  # it takes part only where no super_parent is open
 
 
 Member = tuple[Component, ...]

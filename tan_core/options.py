@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Literal, Protocol
 
-Kind = Literal["nb", "tan", "spode", "aode", "kdb", "multinet", "bn", "grown"]
 BinMethod = Literal["quantile", "width", "mdl", "mdl+quantile"]
 Estimator = Literal["weighted", "backoff", "laplace"]
 EdgeScore = Literal["loo", "cmi", "aic", "bic"]
@@ -12,7 +11,7 @@ NetworkScore = Literal["bic", "aic", "k2", "bdeu"]
 
 
 class Options(Protocol):
-    kind: Kind
+    kind: str  # a key of kinds.KINDS
     alpha: float
     root: str | None
     root_by: Literal["mi", "cmi", "first"]

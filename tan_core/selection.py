@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from .conditionals import Backoff, Conditional
 from .counts import Counts
 from .dependence import Dependence
 from .graph import ranked
 from .information import chi_square, entropy, mutual_information
 from .options import Options
 from .schema import CLASS
-from .tables import Backoff, Conditional
 
 LEAK_SHARE = 0.95
 

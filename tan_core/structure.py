@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from .conditionals import Conditional
 from .dependence import Dependence
 from .graph import Parents, elimination_order
 from .schema import CLASS
-from .tables import Conditional
 
 MAX_ELIMINATION_CELLS = 2**25
 
@@ -19,13 +19,16 @@ class Network:
 
     parents: Parents
     label: int | None = None
-    gate: int | None = None
+    super_parent: int | None = None
     is_fallback: bool = False
 
     @classmethod
-    def augmented(cls, parents: Parents, gate: int | None = None) -> Network:
+    def augmented(cls, parents: Parents, super_parent: int | None = None) -> Network:
         """The class as a parent of every attribute, beside the attribute parents given."""
-        return cls({CLASS: (), **{a: (CLASS, *above) for a, above in parents.items()}}, gate=gate)
+        return cls(
+            {CLASS: (), **{a: (CLASS, *above) for a, above in parents.items()}},
+            super_parent=super_parent,
+        )
 
     def conditionals(self) -> list[Conditional]:
         return [

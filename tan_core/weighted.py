@@ -13,13 +13,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from .conditionals import STRENGTHS, Backoff, Conditional, Fitted
 from .counts import Counts, Scope
 from .model import Component, Factor, Member
 from .sample import Sample, draw, patterns_per_class
 from .schema import CLASS, Floats, Ints, Schema
 from .softmax_fit import Penalty, SoftmaxProblem, Solution, Terms
 from .structure import Network
-from .tables import STRENGTHS, Backoff, Conditional, Fitted
 
 SPREADS = (0.0, 0.1, 0.3, 0.6, 1.0)
 MAX_INTERACTIONS = 1024

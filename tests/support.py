@@ -12,12 +12,18 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+from tan_core.kinds import kinds_that_read
 from tan_pipelines.cli import main
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("TAN_SHARED", ROOT.parent / "shared"))
 TAN = [sys.executable, "-m", "tan_pipelines"]
 TEXTBOOK = {"estimator": "laplace", "edges": "cmi", "root_by": "first"}
+
+
+def applies(setting, kind):
+    readers = kinds_that_read(setting)
+    return not readers or kind in readers
 
 
 def missing(reason):
@@ -139,8 +145,10 @@ def enumerated(classifier, row):
 
     logs = []
     for member in model.members:
-        gated = [c for c in member if c.gate in seen and c.open_levels[seen[c.gate]]]
-        parts = gated or [c for c in member if c.gate is None]
+        gated = [
+            c for c in member if c.super_parent in seen and c.open_levels[seen[c.super_parent]]
+        ]
+        parts = gated or [c for c in member if c.super_parent is None]
         logs.append(
             np.log([sum(joint(c, k) for c in parts if c.label in (None, k)) for k in classes])
         )
@@ -152,11 +160,11 @@ def assert_close(actual, expected, tolerance=1e-9):
     np.testing.assert_allclose(np.asarray(actual), np.asarray(expected), rtol=0, atol=tolerance)
 
 
-def fingerprint(classifier):
+def contents(classifier):
     """Everything that a model holds but its name and provenance."""
-    from tan_pipelines.store.writing import to_tables
+    from tan_pipelines.registry.save import to_files
 
-    tables = to_tables(classifier.trained)
+    tables = to_files(classifier.trained)
     return {name: table.to_pydict() for name, table in tables.items() if name != "model"}
 
 

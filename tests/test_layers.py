@@ -7,8 +7,20 @@ import tomllib
 import tan_pipelines
 from tests.support import ROOT
 
-LAYERS = {"config": 0, "data": 1, "store": 2, "export": 3, "steps": 4}
-LAYERS |= {"classifier": 5, "api": 6, "flows": 6, "sklearn": 7, "cli": 7}
+# From the top down. A package may import only from its own line and those below it.
+ORDER = [
+    "__init__ __main__ cli api classifier sklearn flows",
+    "training",
+    "scoring",
+    "evaluation audit report export",
+    "registry",
+    "counting",
+    "encoding",
+    "sources",
+    "databases",
+    "config runtime",
+]
+DEPTH = {name: depth for depth, line in enumerate(ORDER) for name in line.split()}
 
 
 def imports(file, package):
@@ -36,8 +48,8 @@ def test_the_core_needs_only_numpy():
 def test_imports_run_one_way():
     for place, names in modules("pipelines"):
         for name in names:
-            if name[0] == "pipelines" and place[1] in LAYERS:
-                assert LAYERS[name[1]] <= LAYERS[place[1]], (place, name)
+            if name[0] == "pipelines":
+                assert DEPTH[name[1]] >= DEPTH[place[1]], (place, name)
             assert name[0] not in ("prefect", "pickle") or place == ("pipelines", "flows")
 
 

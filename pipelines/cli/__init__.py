@@ -10,7 +10,28 @@ import click
 
 from tan_core.errors import TanError
 
-from . import inspecting, running
+from ..report.text import printable
+from ..runtime.secrets import without_password
+from . import checking, evaluating, inspecting, running, versions
+from .options import verbose
+
+COMMANDS = [
+    running.train,
+    running.score,
+    evaluating.evaluate,
+    running.init,
+    running.run,
+    running.serve,
+    checking.audit,
+    checking.verify,
+    checking.monitor,
+    checking.drift,
+    inspecting.explain,
+    inspecting.report,
+    inspecting.export,
+    versions.models,
+    versions.promote,
+]
 
 
 class _Commands(click.Group):
@@ -21,12 +42,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:  # it quotes a stray argument, which may be a URL
+            raise click.UsageError(without_password(error.format_message()), error.ctx) from None
         except BrokenPipeError:
             raise
         except (TanError, OSError) as error:
-            from ..steps.summaries import printable
-
-            click.echo(f"error: {printable(str(error))}", err=True)
+            click.echo(f"error: {printable(without_password(str(error)))}", err=True)
             sys.exit(getattr(error, "exit_status", 2))
 
 
@@ -47,10 +68,11 @@ def start() -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[*running.COMMANDS, *inspecting.COMMANDS],
+    commands=[verbose(command) for command in COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Exit status: 0 done, 2 bad input or settings, 3 a failed audit, gate or drift limit.",
+    epilog="Exit status: 0 done, 2 bad input or settings, 3 a failed check, gate or limit.",
 )
+@verbose
 @click.version_option(package_name="tan")
 def main() -> None:
     """Bayesian network classifiers as a data pipeline."""

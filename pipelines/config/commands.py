@@ -6,17 +6,35 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tan_core.options import Kind
-
-from .base import Names, Settings, Text
-from .learning import LearnSettings
-from .reading import ReadSettings
+from .base import Settings, Text
+from .learning import KindName, LearnSettings
+from .source import SourceSettings
 
 
-class FitSettings(ReadSettings, LearnSettings):
+class FitSettings(SourceSettings, LearnSettings):
+    """Which rows to learn from, and how. A version stores these."""
+
     half_life: float | None = Field(
         None, gt=0, description="Halve the weight of rows for every this many later partitions."
     )
+    label_lag: int | None = Field(
+        None, ge=0, description="Leave out this many days up to as_of, whose labels may yet change."
+    )
+
+    @model_validator(mode="after")
+    def _one_end(self) -> Self:
+        if self.label_lag is not None and self.until:
+            raise ValueError("give label_lag or to, not both")
+        return self
+
+    @property
+    def days_left_out(self) -> int | None:
+        return self.label_lag
+
+    @property
+    def expected_columns(self) -> list[str]:
+        """Columns that the source is known to have, which helps to find a text file's header."""
+        return [self.target, *self.key, *self.text]
 
 
 class GateSettings(Settings):
@@ -33,9 +51,15 @@ class GateSettings(Settings):
     max_regression: float | None = Field(
         None, ge=0, description="Gate: how far log loss may exceed the current version's."
     )
+    max_class_shift: float | None = Field(
+        None,
+        ge=0,
+        description="Gate: how far a class's share of a partition may be off: 0.5 is half.",
+    )
 
     @property
     def held_out_share(self) -> float:
+        """The share of the source's rows that training must leave for the gates."""
         limits = (self.min_accuracy, self.min_auc, self.max_log_loss, self.max_regression)
         if self.validation:
             return 0.0
@@ -43,40 +67,29 @@ class GateSettings(Settings):
 
 
 class TrainSettings(GateSettings, FitSettings):
+    """The settings of `tan train`."""
+
     model: Text = Field(description="The folder of model versions.")
     refit_bins: bool = Field(False, description="Fit bins anew, not keep the current version's.")
-    keep_versions: int | None = Field(None, ge=1, description="Prune all but this many versions.")
+    promote: bool = Field(True, description="Make it current, or only store it as a challenger.")
+    keep_versions: int | None = Field(
+        None, ge=1, description="Prune all but this many versions, and those still needed."
+    )
 
 
 class ModelChoice(Settings):
+    """One version of a model."""
+
     model: Text = Field(description="The folder of model versions.")
     version: Text | None = Field(None, description="The version to use. Default: the current one.")
 
 
-class DriftSettings(Settings):
-    out: Text = Field(description="The folder or database of the scores.")
-    out_table: Text | None = Field(None, description="Their table in a database. Default: scores.")
-    max_psi: float | None = Field(None, ge=0, description="Fail if a column drifts past this PSI.")
-    max_score_psi: float | None = Field(None, ge=0, description="Fail if the scores drift past it.")
-    max_null_rate: float | None = Field(
-        None, ge=0, le=1, description="Fail if a larger share of a column is null."
-    )
-
-
-class ScoreSettings(ReadSettings, DriftSettings, ModelChoice):
-    key: Names = Field([], description="A column to copy to the scores. Default: the model's keys.")
-    reasons: int = Field(0, ge=0, le=50, description="Add each row's strongest reasons.")
-    toward: Text | None = Field(None, description="The class to explain. Default: the prediction.")
-    force: bool = Field(False, description="Score partitions again even if they are up to date.")
-    rescore: bool = Field(False, description="Score again what another model version scored.")
-    prune: bool = Field(False, description="Delete the scores of partitions that left the source.")
-    max_unseen: float = Field(
-        0.5, ge=0, le=1, description="Stop a partition if a larger share of a column is unseen."
-    )
-
-
 class EvaluateSettings(FitSettings):
-    kinds: list[Kind] = Field([], description="The kinds to compare with naive Bayes: tan,aode.")
+    """The settings of cross-validation and backtests."""
+
+    kinds: list[KindName] = Field(
+        [], description="The kinds to compare with naive Bayes: tan,aode."
+    )
     folds: int = Field(10, ge=2, le=1000, description="The number of test folds.")
     group: Text | None = Field(None, description="Keep rows that share this column in one fold.")
     time: Text | None = Field(None, description="Backtest in the order of this column.")

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, Self, get_args
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from tan_core.options import BinMethod, EdgeScore, Estimator, Kind, NetworkScore
+from tan_core.errors import TanError
+from tan_core.kinds import KINDS, kinds_that_read
+from tan_core.options import BinMethod, EdgeScore, Estimator, NetworkScore
 
 from .base import Names, Settings, Text
 
 MAX_BINS = 1000
+# Without weights, nothing holds back a table of many thin cells, so bins are coarser.
+GENERATIVE_BINS = 4
+
+if TYPE_CHECKING:
+    KindName = str
+else:
+    KindName = Literal[tuple(KINDS)]
 
 
 class Bins(Settings):
@@ -57,7 +67,7 @@ class ColumnSettings(Settings):
 
 
 class LearnSettings(ColumnSettings):
-    kind: Kind = Field("tan", description="The kind of model.")
+    kind: KindName = Field("tan", description="The kind of model.")
     estimator: Estimator | None = Field(
         None, description="How tables are estimated. Default: by kind, or laplace with alpha."
     )
@@ -116,27 +126,51 @@ class LearnSettings(ColumnSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.kind == "grown" and self.estimator not in (None, "weighted"):
-            raise ValueError("kind grown works only with the weighted estimator")
+        estimators = KINDS[self.kind].estimators
+        if self.estimator not in (None, *estimators):
+            allowed = " or ".join(estimators)
+            raise ValueError(f"kind {self.kind} works only with the {allowed} estimator")
         if self.threshold is not None and self.cost:
             raise ValueError("give threshold or cost, not both")
         return self
 
+    def refuse_unused(self, kinds: Collection[str], also_set: Collection[str] = ()) -> None:
+        """Raise if a setting was changed that none of these kinds would read.
+
+        This is no part of parsing, because a stored model's settings must always load.
+        """
+        for name, field in type(self).model_fields.items():
+            readers = kinds_that_read(name)
+            is_set = name in also_set or getattr(self, name) != field.default
+            if is_set and readers and not set(readers) & set(kinds):
+                raise TanError(
+                    f"{name} has no effect on kind {' or '.join(kinds)}: "
+                    f"leave it out, or choose kind {' or '.join(readers)}"
+                )
+
     @property
     def chosen_estimator(self) -> Estimator:
-        if self.estimator or self.kind == "grown":
-            return self.estimator or "weighted"
-        return "laplace" if "alpha" in self.model_fields_set and not self.text else "weighted"
+        """`alpha` alone implies laplace, unless there is text for it to smooth."""
+        if self.estimator:
+            return self.estimator
+        estimators = KINDS[self.kind].estimators
+        if "alpha" in self.model_fields_set and not self.text and "laplace" in estimators:
+            return "laplace"
+        return estimators[0]
 
     @property
     def chosen_edges(self) -> EdgeScore:
-        return self.edges or ("loo" if self.chosen_estimator == "weighted" else "cmi")
+        """What edges are chosen by, given or by default."""
+        if self.edges:
+            return self.edges
+        return "loo" if self.chosen_estimator == "weighted" else "cmi"
 
     def bins_of(self, column: str) -> tuple[BinMethod, int]:
         """The method and the number of bins for a column without edges of its own."""
-        own = self.column_bins.get(column)
-        bins = (own and own.bins) or self.bins
-        method = (own and own.method) or self.binning or ("quantile" if bins else "mdl+quantile")
+        own = self.column_bins.get(column) or Bins.parse({})
+        bins = own.bins or self.bins
+        default_method: BinMethod = "quantile" if bins else "mdl+quantile"
+        method = own.method or self.binning or default_method
         if method == "mdl+quantile" and self.chosen_estimator != "weighted":
-            return method, bins or 4
-        return method, bins or (8 if self.kind == "grown" else 12)
+            return method, bins or GENERATIVE_BINS
+        return method, bins or KINDS[self.kind].default_bins

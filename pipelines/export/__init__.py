@@ -1,1 +1,1 @@
-"""Models in other forms: SQL, XMLBIF, DOT and the HTML report."""
+"""Models in other forms: SQL, XMLBIF and DOT."""

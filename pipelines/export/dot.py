@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tan_core.schema import CLASS
 
-from ..store.trained import Trained
+from ..registry.trained import Trained
 
 
 def to_dot(trained: Trained) -> str:

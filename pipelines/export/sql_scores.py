@@ -18,7 +18,7 @@ from tan_core.inference import ComponentScorer
 from tan_core.model import Model
 from tan_core.schema import Floats
 
-from .sql_levels import Dialect
+from ..databases.dialect import Dialect
 from .sql_text import comment, named_query, select, union_all, values_table
 
 INLINE_VALUES, INLINE_FACTORS = 2000, 300
@@ -149,7 +149,7 @@ class ScoreSql:
         return values_table("tan_lookup", ["cell", *self.values], listed)
 
     def _gate(self, part: ComponentScorer) -> str | None:
-        gate, is_open = part.component.gate, part.component.open_levels
+        gate, is_open = part.component.super_parent, part.component.open_levels
         if gate is None or is_open is None:
             return None
         closed = ", ".join(map(str, np.flatnonzero(~is_open)))

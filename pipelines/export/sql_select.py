@@ -9,10 +9,11 @@ import numpy as np
 from tan_core.errors import TanError
 from tan_core.schema import Variable
 
-from ..data.engine import quote, quote_table
-from ..store.score_columns import score_columns
-from ..store.trained import Trained
-from .sql_levels import DIALECTS, Dialect, amount_expression, bin_expression, text_expression
+from ..databases.dialect import Dialect, quote, quote_table
+from ..databases.schemes import find_dialect
+from ..encoding.sql import amount_expression, bin_expression, text_expression
+from ..registry.trained import Trained
+from .score_columns import score_columns
 from .sql_scores import ScoreSql
 from .sql_text import comment, named_query, select, values_table
 
@@ -22,16 +23,14 @@ MAX_COLUMNS = 1200
 
 def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str]) -> str:
     model, schema = trained.model, trained.model.schema
-    dialect = DIALECTS.get(dialect_name.replace("postgresql", "postgres"))
-    if dialect is None:
-        raise TanError(f"dialect: expected {', '.join(DIALECTS)}, not {dialect_name!r}")
+    dialect = find_dialect(dialect_name)
     if model.texts:
         raise TanError("SQL export does not cover text columns: score this model with `tan score`")
     if len(model.used) + len(keys) + 2 * schema.target.size > MAX_COLUMNS:
         raise TanError(f"the SELECT would need over {MAX_COLUMNS:,} columns: use fewer (select)")
     kept = [f"k{position}" for position in range(len(keys))]
-    if table.strip('"').lower().startswith("tan_") and dialect is DIALECTS["sqlite"]:
-        table = f"main.{table}"  # or SQLite could take it for one of the queries below
+    if table.strip('"').lower().startswith("tan_"):  # as the queries below are named
+        table = dialect.table_prefix + table
     parts = _levels(trained, table, dialect, keys) + ScoreSql(model, dialect, kept).queries()
     classes = range(schema.target.size)
     top = _greatest([f"s{k}" for k in classes], dialect)
@@ -46,8 +45,8 @@ def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str])
         dialect.literal(trained.version),
     ]
     names = score_columns(keys, schema.classes)
-    if dialect is DIALECTS["postgres"] and (long := [n for n in names if len(n.encode()) > 63]):
-        raise TanError(f"PostgreSQL would cut the column name {long[0]!r} short")
+    for name in filter(dialect.is_too_long, names):
+        raise TanError(f"{dialect.name} would cut the column name {name!r} short")
     columns = [f"{value} AS {quote(name)}" for value, name in zip(outputs, names, strict=True)]
     final = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS summed")
     settings = trained.settings

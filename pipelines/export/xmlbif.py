@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from tan_core.errors import TanError
 from tan_core.schema import CLASS
 
-from ..store.trained import Trained
+from ..registry.trained import Trained
 
 
 def to_xmlbif(trained: Trained) -> str:

@@ -12,5 +12,5 @@ from .spode import star
 
 
 def learn(dependence: Dependence, options: Options) -> list[Network]:
-    stars = [Network.augmented(star(dependence, a), gate=a) for a in dependence.attributes]
+    stars = [Network.augmented(star(dependence, a), super_parent=a) for a in dependence.attributes]
     return [*stars, replace(nb.learn(dependence, options)[0], is_fallback=True)]

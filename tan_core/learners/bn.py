@@ -7,12 +7,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..counts import MAX_TABLE_CELLS
+from ..criteria import family_score
 from ..dependence import Dependence
 from ..errors import TanError
 from ..graph import ancestors
 from ..options import Options
 from ..schema import CLASS
-from ..scores import family_score
 from ..structure import Network
 
 Family = tuple[int, frozenset[int]]  # a child and its parents

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..criteria import penalty_per_parameter
 from ..dependence import Dependence
 from ..errors import TanError
 from ..graph import TIE_DECIMALS, maximum_spanning_forest, orient, ranked
 from ..information import conditional_mutual_information
 from ..options import Options
 from ..schema import Floats, Mask
-from ..scores import penalty_per_parameter
 
 
 def smoothed_cmi(dependence: Dependence, options: Options) -> Floats:

@@ -13,12 +13,14 @@ from itertools import chain, compress, takewhile
 
 import numpy as np
 
-from ..counts import Counts, Scope
+from ..conditionals import Conditional
+from ..counts import Scope
+from ..dependence import Dependence
 from ..graph import ranked
 from ..model import Member
+from ..options import Options
 from ..schema import CLASS
 from ..softmax_fit import Terms
-from ..tables import Conditional
 from ..weighted import WeightedTerms, weigh, weighted_member
 
 MAX_ORDER, ROUNDS = 4, 16
@@ -33,8 +35,9 @@ LEAST_GAIN, LEAP_GAIN = 4.0, 10.0
 REST = 2  # rounds before a scope is tried again
 
 
-def grow(counts: Counts, attributes: Sequence[int], max_terms: int, resampled: bool) -> Member:
+def learn(dependence: Dependence, options: Options, resampled: bool) -> Member:
     """The average of several growths, each of which considers its own random share of scopes."""
+    counts, attributes, max_terms = dependence.counts, dependence.attributes, options.max_terms
     is_large = counts.rows > MANY_ROWS
     singles: list[Scope] = [(attribute,) for attribute in attributes]
     terms = weigh(singles, counts, resampled, room=max(max_terms // GROWTHS, 1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..conditionals import Conditional
 from ..counts import MAX_TABLE_CELLS, Counts
 from ..dependence import Dependence
 from ..estimate import generative_estimator
@@ -13,7 +14,6 @@ from ..options import Options
 from ..sample import draw, patterns_per_class
 from ..schema import CLASS
 from ..structure import Network
-from ..tables import Conditional
 from .edges import smoothed_cmi, strong_enough
 
 MAX_AUTO_K = 5

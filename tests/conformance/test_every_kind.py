@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
-from tests.support import assert_close, chained, enumerated, fingerprint, with_unseen
+from tests.support import assert_close, chained, contents, enumerated, with_unseen
 
 KINDS = ["nb", "tan", "spode", "aode", "kdb", "multinet", "bn"]
 VARIANTS = {
@@ -65,7 +65,7 @@ def test_saving_loading_and_auditing(case, tmp_path):
     train.write_parquet(tmp_path / "train.parquet")
     model.save(tmp_path / "m")
     loaded = tan.load(tmp_path / "m")
-    assert fingerprint(loaded) == fingerprint(model)
+    assert contents(loaded) == contents(model)
     for copy in (loaded, pickle.loads(pickle.dumps(loaded))):
         assert copy.predict_proba(test).equals(model.predict_proba(test))
     assert tan.audit(tmp_path / "m", tmp_path / "train.parquet")["passed"]
@@ -74,7 +74,7 @@ def test_saving_loading_and_auditing(case, tmp_path):
 def test_row_and_column_order_change_nothing(case):
     model, options, train, test = case
     shuffled = train.sample(fraction=1, shuffle=True, seed=5).select(reversed(train.columns))
-    assert fingerprint(tan.fit(shuffled, "y", **options)) == fingerprint(model)
+    assert contents(tan.fit(shuffled, "y", **options)) == contents(model)
     assert model.predict_proba(test.select(reversed(test.columns))).equals(
         model.predict_proba(test)
     )
@@ -113,4 +113,4 @@ def test_updating_adds_rows_levels_and_classes(case, tmp_path):
     assert model.predict_proba(test).equals(before)
     if options["kind"] not in ("kdb", "bn", "grown") and "bags" not in options:
         whole = tan.fit(pl.concat([train, more]), "y", **options)
-        assert fingerprint(model.update(more)) == fingerprint(whole)
+        assert contents(model.update(more)) == contents(whole)

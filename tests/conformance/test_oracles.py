@@ -6,13 +6,13 @@ import pytest
 
 import tan_pipelines as tan
 from tan_core.counts import Counts
+from tan_core.criteria import network_score
 from tan_core.estimate import estimate
 from tan_core.inference import Scorer
 from tan_core.model import Model
-from tan_core.scores import network_score
 from tan_core.structure import Network
-from tan_pipelines.data.encoding import encode_table
-from tests.support import TEXTBOOK, assert_close, cli, cli_json, read_scores, shared
+from tan_pipelines.encoding.arrow import encode_table
+from tests.support import TEXTBOOK, applies, assert_close, cli, cli_json, read_scores, shared
 
 CASES = ["weather", "car", "vote_level", "vote_missing", "soybean", "soybean_ties"]
 UNIQUE = CASES[:-1]
@@ -28,7 +28,9 @@ def numbers(case, name):
 
 
 def textbook(case, **options):
-    return tan.fit(rows(case, "train"), "class", **TEXTBOOK | options)
+    kind = options.get("kind", "tan")
+    own = {name: value for name, value in TEXTBOOK.items() if applies(name, kind)}
+    return tan.fit(rows(case, "train"), "class", **own | options)
 
 
 def on_the_recorded_tree(case):
@@ -97,8 +99,10 @@ def test_posteriors(case, kind, tmp_path):
         return
     names = [f"p_{label}" for label in expected.columns]
     assert_close(textbook(case, kind=kind).predict_proba(test)[names], expected)
-    folder, flags = shared(f"oracles/{case}"), ["--estimator", "laplace", "--edges", "cmi"]
-    flags += ["--kind", kind, "--root", test.columns[0], "--model", tmp_path / "m"]
+    folder, flags = shared(f"oracles/{case}"), ["--estimator", "laplace"]
+    flags += ["--kind", kind, "--model", tmp_path / "m"]
+    if applies("root", kind):
+        flags += ["--root", test.columns[0]]
     cli("train", folder / "train.csv", "--target", "class", *flags)
     cli("score", folder / "test.csv", "--model", tmp_path / "m", "--out", tmp_path / "s")
     assert_close(read_scores(tmp_path / "s")[names], expected)

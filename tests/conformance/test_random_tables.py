@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
-from tests.support import assert_close
+from tests.support import applies, assert_close
 
 KINDS = ["nb", "tan", "spode", "aode", "kdb", "multinet", "bn", "grown"]
 EXTRAS = [
@@ -50,7 +50,7 @@ def test_a_random_table(seed, tmp_path):
     if options["kind"] != "grown":
         options["estimator"] = str(random.choice(["laplace", "backoff", "weighted"]))
     for extra in random.choice(EXTRAS, 2):
-        options |= extra
+        options |= {name: value for name, value in extra.items() if applies(name, options["kind"])}
     frame = frame if "weight" in options else frame.drop("w")
     frame.write_parquet(tmp_path / "t.parquet")
     tan.train(tmp_path / "t.parquet", "y", tmp_path / "m", **options)

@@ -164,7 +164,9 @@ def test_aode_skips_rare_super_parents_and_falls_back_to_naive_bayes():
 @pytest.mark.parametrize("seed", range(6))
 def test_summing_out_on_larger_networks(seed):
     frame = chained(2000, 9, 2, seed)
-    model = tan.fit(frame, "y", kind=["kdb", "bn", "tan"][seed % 3], k=3, estimator="laplace")
+    model = tan.fit(
+        frame, "y", **[{"kind": "kdb", "k": 3}, {"kind": "bn"}, {}][seed % 3], estimator="laplace"
+    )
     test = with_unseen(frame.head(25), frame.columns[:-1], 0.5, seed)
     assert_close(
         model.predict_proba(test), [enumerated(model, row) for row in test.to_dicts()], 1e-12

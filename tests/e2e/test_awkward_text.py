@@ -43,7 +43,7 @@ def test_every_step(form, tmp_path):
     assert tan.audit(model, source)["passed"]
     tan.score(source, model, out, reasons=2, **reading)
     files = list(out.rglob("*.parquet"))
-    assert len(files) == (len(ODD) if reading else 1) and len(list(tmp_path.iterdir())) == 3
+    assert len(files) == (len(ODD) if reading else 1) and len(list(tmp_path.iterdir())) == 4
     scores = pl.concat(pl.read_parquet(file.read_bytes()) for file in files).sort("key_prediction")
     expected = tan.load(model).predict_proba(frame)
     assert set(scores["prediction"]) <= set(ODD) and expected.columns == [

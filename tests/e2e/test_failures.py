@@ -15,9 +15,10 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
-from tan_pipelines.config.commands import ScoreSettings
-from tan_pipelines.steps.score import scoring
-from tests.support import TAN, churn, fingerprint, process, read_scores, write_partitions
+from tan_core.errors import Unavailable
+from tan_pipelines.config.scores import ScoreSettings
+from tan_pipelines.scoring.run import score
+from tests.support import TAN, churn, contents, process, read_scores, write_partitions
 
 KILLS = int(os.environ.get("TAN_KILLS", 4))
 MONTHS = range(6)
@@ -64,7 +65,7 @@ class Scene:
     def state(self, name):
         """What a reader sees, in the units that are replaced whole."""
         if name == "train":
-            return [fingerprint(tan.load(self.model))]
+            return [contents(tan.load(self.model))]
         parts = [read_scores(self.out / f"month={month}").rows() for month in MONTHS]
         assert len(pl.read_parquet(self.out)) == sum(map(len, parts))
         return parts
@@ -145,11 +146,15 @@ def test_a_connection_dropped_while_scores_are_written(postgres, tmp_path):
         "$$BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NEW; END$$"
     )
     postgres.run("CREATE TRIGGER hang_up AFTER INSERT ON scores EXECUTE FUNCTION hang_up()")
-    with scoring(ScoreSettings(**options)) as run:
-        run.plan()
-        run.score()
-        assert run.results[""]["retry"]
+
+    def with_a_second_try(name, work):
+        if name != "score":
+            return work()
+        with pytest.raises(Unavailable):
+            work()
         assert postgres.run("SELECT * FROM scores ORDER BY id").equals(before)
         postgres.run("DROP TRIGGER hang_up ON scores")
-        run.score()
+        return work()
+
+    assert score(ScoreSettings(**options), step=with_a_second_try).rows == 1000
     assert postgres.run("SELECT * FROM scores ORDER BY id").equals(before[:1000])

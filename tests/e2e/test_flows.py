@@ -17,7 +17,7 @@ from tests.support import (
     TAN,
     churn,
     cli,
-    fingerprint,
+    contents,
     process,
     read_scores,
     shared,
@@ -115,7 +115,7 @@ def test_dask_workers_give_the_local_result(prefect_server, tmp_path):
     assert "Traceback" not in process("run", job, env=prefect_server).stderr
     tan.train(source, "churned", tmp_path / "local", key="id")
     tan.score(source, tmp_path / "local", tmp_path / "local scores", reasons=1)
-    assert fingerprint(tan.load(tmp_path / "model")) == fingerprint(tan.load(tmp_path / "local"))
+    assert contents(tan.load(tmp_path / "model")) == contents(tan.load(tmp_path / "local"))
     on_dask, local = (
         read_scores(tmp_path / name).drop("model_version") for name in ("scores", "local scores")
     )

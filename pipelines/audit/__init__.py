@@ -1,0 +1,1 @@
+"""Checking a version with SQL, and recounting its source."""

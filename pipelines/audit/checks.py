@@ -1,0 +1,90 @@
+"""Auditing a version's files with SQL. Each check is a query that returns the offending rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from tan_core.errors import CheckFailed, TanError
+
+from ..registry.records import Record
+from ..registry.version import audit_views
+from ..runtime.engine import connect
+from ..runtime.log import logged
+from ..runtime.secrets import one_line
+from ..runtime.sql_files import list_sql, read_sql
+
+SHOWN_ROWS = 5
+
+
+class Check(Record):
+    """What came of one check."""
+
+    name: str
+    rule: str
+    offending: int
+    examples: list[dict[str, Any]]
+
+
+@contextmanager
+def audit_database(files: Mapping[str, pa.Table]) -> Iterator[Any]:
+    """DuckDB with the documented views over a version's files."""
+    with connect() as connection:
+        try:
+            for name, table in files.items():
+                connection.from_arrow(table).create(f"stored_{name}")
+            connection.execute(audit_views())
+        except duckdb.Error as error:
+            raise TanError(f"the model is damaged: {_first_line(error)}") from error
+        yield connection
+
+
+def run_check(connection: Any, name: str, sql: str) -> Check:
+    """Run one check. The comment that opens its SQL states its rule."""
+    rule = []
+    for line in sql.splitlines():
+        if not line.startswith("-- "):
+            break
+        rule.append(line.removeprefix("-- "))
+    try:
+        rows = connection.sql(logged(sql)).to_arrow_table()
+    except duckdb.Error as error:  # such as a level too far out to number a cell
+        rows = pa.table({"error": [_first_line(error)]})
+    examples = rows.slice(0, SHOWN_ROWS).to_pylist()
+    return Check(name=name, rule=" ".join(rule), offending=len(rows), examples=examples)
+
+
+def run_checks(connection: Any) -> list[Check]:
+    """Every check in sql/audits."""
+    return [run_check(connection, name, read_sql(f"audits/{name}")) for name in list_sql("audits")]
+
+
+def audit_files(files: Mapping[str, pa.Table]) -> list[Check]:
+    """Every check, on a version's files."""
+    with audit_database(files) as connection:
+        return run_checks(connection)
+
+
+def require_passed(checks: Sequence[Check]) -> None:
+    """Raise if any check found a row."""
+    failed = [check.name for check in checks if check.offending]
+    if failed:
+        raise CheckFailed(f"the audit failed: {', '.join(failed)}")
+
+
+def query(files: Mapping[str, pa.Table], sql: str) -> pa.Table:
+    """A user's own query on the views."""
+    with audit_database(files) as connection:
+        try:
+            result = connection.sql(logged(sql))
+            return pa.table({}) if result is None else result.to_arrow_table()
+        except duckdb.Error as error:
+            raise TanError(f"the query failed: {one_line(error)}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

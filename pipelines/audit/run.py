@@ -1,0 +1,63 @@
+"""The audit of a stored version, with a recount of its source if one is named."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from tan_core.errors import TanError
+
+from ..config.source import SourceSettings
+from ..databases.schemes import find_database
+from ..registry.folder import Registry
+from ..registry.records import Record
+from ..registry.trained import Trained
+from ..sources.opening import open_source
+from .checks import Check, audit_database, run_checks
+from .partitions import AuditedPartition
+from .recount import recount
+
+_WINDOW = ("since", "until", "last_days", "as_of")
+
+
+class Audit(Record):
+    """The report of `tan audit`."""
+
+    version: str
+    passed: bool
+    checks: list[Check]
+    partitions: list[AuditedPartition]
+
+
+def audit_version(registry: Registry, version: str | None, options: Mapping[str, Any]) -> Audit:
+    """`options` has the source, and any settings for reading it that differ from training's."""
+    overrides = SourceSettings.parse(options).model_dump(exclude_unset=True)
+    if overrides and not overrides.get("source"):
+        raise TanError(f"{min(overrides)} needs a source to recount")
+    version = registry.choose(version)
+    partitions: list[AuditedPartition] = []
+    with audit_database(registry.version(version).files()) as connection:
+        checks = run_checks(connection)
+        if overrides:
+            trained = registry.load(version)
+            settings = _source_settings(trained, overrides)
+            with open_source(settings, expected=trained.settings.expected_columns) as source:
+                on_source, partitions = recount(connection, trained, source)
+            checks += on_source
+    passed = not any(check.offending for check in checks)
+    return Audit(version=version, passed=passed, checks=checks, partitions=partitions)
+
+
+def _source_settings(trained: Trained, overrides: Mapping[str, Any]) -> SourceSettings:
+    """Those of training, less any that cannot apply to this source or beside the overrides."""
+    recorded = trained.settings
+    dropped: dict[str, Any] = {}
+    if find_database(overrides["source"]) is None:
+        dropped |= {"query": None, "partition_by": []}
+        if " table " in (trained.lineage.source or ""):  # as opposed to a workbook's sheet
+            dropped["table"] = None
+    elif {"table", "query"} & overrides.keys():
+        dropped |= {"table": None, "query": None}
+    if "last_days" in overrides:
+        dropped |= dict.fromkeys(_WINDOW)
+    return recorded.only(SourceSettings, **dropped | dict(overrides))

@@ -1,0 +1,1 @@
+"""From encoded rows to count tables, and the cache of those."""

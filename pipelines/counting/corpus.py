@@ -1,0 +1,232 @@
+"""The training rows as a count source: each partition's counts are looked up or counted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import starmap
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tan_core.counts import RETAINED_CELLS, Scope
+from tan_core.sample import Sample
+from tan_core.schema import Floats, Schema
+
+from ..config.commands import FitSettings
+from ..encoding.design import retyped
+from ..encoding.profile import Profile, profile_rows
+from ..encoding.roles import Roles
+from ..runtime.digest import digest
+from ..runtime.progress import stage
+from ..runtime.threads import FanOut
+from ..sources.request import Request
+from ..sources.source import Partition
+from .cache import CountCache, Entry
+from .contents import Contents
+from .flat_tables import split_tables, table_shapes, total_cells
+from .groups import Group, each_alone, small_ones_together
+from .profile_entries import encoding_key, entry_profile, profile_entry
+from .rows import Rows, changed_while_read, encoded_rows
+from .sampling import SamplePool
+from .tally import Tally, Wanted, tally_group
+from .tally_entries import entry_tally, tally_entry
+
+Result = TypeVar("Result")
+GROUPS_AT_ONCE = 32  # whose results are in memory together
+SMALLEST_DECAY = 2.0**-40  # so that every counted row stays visible in float64 counts
+
+
+class Corpus:
+    """The partitions that a model is trained on. `fan_out` sends their work to workers."""
+
+    def __init__(
+        self,
+        partitions: Sequence[Partition],
+        roles: Roles,
+        settings: FitSettings,
+        cache: CountCache | None = None,
+        fan_out: FanOut | None = None,
+    ) -> None:
+        self.partitions = list(partitions)
+        self.roles = roles
+        self.request = roles.request()
+        self.decays = decays(len(partitions), settings.half_life)
+        self._cache = cache
+        self._fan_out = fan_out or starmap
+        self._tokeniser = None
+        if roles.texts:
+            from ..encoding.tokens import Tokeniser  # it imports Polars, which is slow
+
+            self._tokeniser = Tokeniser.of(settings)
+        if settings.half_life:
+            self._groups = each_alone(partitions)
+        elif cache or fan_out:
+            self._groups = small_ones_together(partitions)
+        else:
+            self._groups = [Group(tuple(partitions))]
+        self._group_decays = decays(len(self._groups), settings.half_life)
+        self.content_keys: list[str | None] = [None] * len(self._groups)
+        if cache:
+            self.content_keys = cache.content_keys(self._groups)
+        self._read: set[int] = set()
+
+    @property
+    def counted(self) -> list[str]:
+        """The partitions that have been read, as opposed to looked up."""
+        groups = [self._groups[position] for position in sorted(self._read)]
+        return [partition.name for group in groups for partition in group.partitions]
+
+    def profile(self) -> Profile:
+        """The first pass. It also settles how columns whose type is in doubt are read."""
+        total = Profile()
+        keys = [self._profile_key(position) for position in range(len(self._groups))]
+        arguments = (self.roles, self._tokeniser, self.request)
+        with stage("profiling"):
+            profiles = self._gather(keys, _profile_group, arguments, entry_profile, profile_entry)
+            for profile, decay in zip(profiles, self._group_decays, strict=True):
+                total.add(profile, self.roles.target, decay)
+        changes = retyped(total, self.roles)
+        if not changes:
+            return total
+        self.roles = replace(self.roles, forced={**self.roles.forced, **changes})
+        self.request = self.roles.request()
+        for name, read_as in changes.items():
+            self.request.notes.append(f"{name} is read as {read_as} throughout")
+        return self.profile()
+
+    def tally(self, schema: Schema, wanted: Wanted) -> Tally:
+        """A later pass: the sum of every partition's tally, each times its decay."""
+        cells = np.zeros(total_cells(table_shapes(schema, wanted.scopes)))
+        pool = SamplePool(schema, wanted.per_class)
+        contents: list[Contents] = []
+        # Two at least, so that workers overlap; more only while their tables fit in memory.
+        at_once = min(max(RETAINED_CELLS // max(len(cells), 1), 2), GROUPS_AT_ONCE)
+        with stage("counting"):
+            tallies = self._gather(
+                self._tally_keys(schema, wanted),
+                tally_group,
+                (self.roles, schema, wanted, self.request),
+                partial(entry_tally, schema=schema, wanted=wanted),
+                partial(tally_entry, schema=schema, wanted=wanted),
+                at_once,
+            )
+            for tally, decay in zip(tallies, self._group_decays, strict=True):
+                cells += tally.cells if decay == 1 else tally.cells * decay
+                contents += tally.contents
+                if tally.sample is not None:
+                    pool.add(replace(tally.sample, copies=tally.sample.copies * decay))
+        return Tally(cells, pool.merged() if wanted.per_class else None, contents)
+
+    def rows(self, schema: Schema) -> Iterator[Rows]:
+        """Every encoded row, with its decay in its weight."""
+        for position, group in enumerate(self._groups):
+            self._read.add(position)
+            for rows in encoded_rows(group, self.roles, schema, self.request):
+                weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+                yield replace(rows, weights=weights * self._group_decays[position])
+
+    def _profile_key(self, position: int) -> str | None:
+        content = self.content_keys[position]
+        return content and digest(content, self.roles, self._tokeniser)
+
+    def _tally_keys(self, schema: Schema, wanted: Wanted) -> list[str | None]:
+        if self._cache is None:
+            return [None] * len(self._groups)
+        scopes = digest(wanted.scopes)
+        encodings = self.request.memo.remember(
+            ("encodings", schema), lambda: self._encodings(schema)
+        )
+        return [encoding and digest(encoding, scopes) for encoding in encodings]
+
+    def _encodings(self, schema: Schema) -> list[str | None]:
+        """For each group, a digest of its rows and of how this schema encodes them."""
+        encodings: list[str | None] = []
+        for position in range(len(self._groups)):
+            key = self._profile_key(position)
+            entry = self._load(key)
+            if entry is None:
+                encodings.append(None)
+            else:
+                encodings.append(digest(key, encoding_key(schema, entry_profile(entry))))
+        return encodings
+
+    def _load(self, key: str | None) -> Entry | None:
+        return self._cache.load(key) if self._cache and key else None
+
+    def _gather(
+        self,
+        keys: Sequence[str | None],
+        work: Callable[..., Result],
+        arguments: tuple[Any, ...],
+        from_entry: Callable[[Entry], Result | None],
+        to_entry: Callable[[Result], Entry],
+        at_once: int = GROUPS_AT_ONCE,
+    ) -> Iterator[Result]:
+        """Each group's result in order, from the cache or by `work`, a few groups at a time."""
+        for start in range(0, len(keys), at_once):
+            positions = range(len(keys))[start : start + at_once]
+            cached: dict[int, Result] = {}
+            for position in positions:
+                entry = self._load(keys[position])
+                result = None if entry is None else from_entry(entry)
+                if result is not None:
+                    cached[position] = result
+            missing = [position for position in positions if position not in cached]
+            self._read.update(missing)
+            calls = [(self._groups[position], *arguments) for position in missing]
+            fresh = iter(self._fan_out(work, calls))
+            for position in positions:
+                if position in cached:
+                    yield cached.pop(position)
+                    continue
+                result = next(fresh)
+                key = keys[position]
+                if self._cache and key:
+                    if self._cache.changed_meanwhile(self._groups[position]):
+                        raise changed_while_read(self._groups[position])
+                    self._cache.save(key, to_entry(result))
+                yield result
+
+
+class CorpusCounts:
+    """A corpus under one schema, as the core's `CountSource`."""
+
+    def __init__(self, corpus: Corpus, schema: Schema, per_class: int) -> None:
+        self._corpus = corpus
+        self._schema = schema
+        self._per_class = per_class
+        self._sample: Sample | None = None
+        self.contents: list[Contents] = []  # of each partition, once anything has been counted
+
+    def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
+        """The first request draws the sample too, so that one pass serves both."""
+        if not scopes:
+            return []
+        is_first = self._sample is None
+        wanted = Wanted(tuple(scopes), self._per_class if is_first else 0)
+        tally = self._corpus.tally(self._schema, wanted)
+        if is_first:
+            self._sample = tally.sample
+            self.contents = tally.contents
+        return split_tables(tally.cells, table_shapes(self._schema, scopes))
+
+    def sample(self) -> Sample:
+        """The candidates for a sample of all the rows."""
+        if self._sample is None:
+            self.counts([()])
+        assert self._sample is not None
+        return self._sample
+
+
+def decays(partitions: int, half_life: float | None) -> list[float]:
+    """Each partition's weight, oldest first."""
+    if not half_life:
+        return [1.0] * partitions
+    ages = reversed(range(partitions))
+    return [max(0.5 ** (age / half_life), SMALLEST_DECAY) for age in ages]
+
+
+def _profile_group(group: Group, roles: Roles, tokeniser: Any, request: Request) -> Profile:
+    return profile_rows(group.batches(request), roles, tokeniser)

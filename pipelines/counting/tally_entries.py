@@ -1,0 +1,58 @@
+"""Tallies as cache entries."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import fields
+
+import numpy as np
+
+from tan_core.sample import Sample
+from tan_core.schema import Schema
+
+from .cache import Entry, json_array, json_value
+from .contents import Contents
+from .tally import Tally, Wanted, schema_ids, translate
+
+_SAMPLE_PREFIX = "sample "
+
+
+def tally_entry(tally: Tally, schema: Schema, wanted: Wanted) -> Entry:
+    """The schema's level ids go with it, so that a later schema can find its cells."""
+    ids = schema_ids(schema)
+    filled = np.flatnonzero(tally.cells != 0)
+    contents = [[own.rows, own.classes, own.hash_sum] for own in tally.contents]
+    entry = {
+        "ids": np.concatenate(ids),
+        "sizes": np.array([wanted.per_class, len(tally.cells), *map(len, ids)]),
+        "filled": filled.astype(np.min_scalar_type(len(tally.cells))),
+        "counts": tally.cells[filled],
+        "contents": json_array(contents),
+    }
+    if tally.sample is not None:
+        for field in fields(Sample):
+            array = getattr(tally.sample, field.name)
+            if array is not None:
+                entry[_SAMPLE_PREFIX + field.name] = array
+    return entry
+
+
+def entry_tally(entry: Entry, schema: Schema, wanted: Wanted) -> Tally | None:
+    """The tally in this schema's codes, or None if its sample is too small."""
+    per_class, length, *sizes = entry["sizes"].tolist()
+    if per_class < wanted.per_class:
+        return None
+    cells = np.zeros(length)
+    cells[entry["filled"]] = entry["counts"]
+    sample = None
+    contents = []
+    if wanted.per_class:
+        arrays = {}
+        for name, array in entry.items():
+            if name.startswith(_SAMPLE_PREFIX):
+                arrays[name.removeprefix(_SAMPLE_PREFIX)] = array
+        sample = Sample(**arrays)
+        for rows, classes, hash_sum in json_value(entry["contents"]):
+            contents.append(Contents(rows, Counter(classes), hash_sum))
+    ids = np.split(entry["ids"], np.cumsum(sizes)[:-1])
+    return translate(Tally(cells, sample, contents), wanted.scopes, ids, schema)

@@ -1,0 +1,1 @@
+"""One file for each database: connecting, dialect, types, reading and writing."""

@@ -1,0 +1,182 @@
+"""A DuckDB database file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from tan_core.errors import TanError, Unavailable
+
+from ..runtime.engine import connect
+from ..runtime.location import Location
+from ..runtime.log import logged
+from ..runtime.secrets import Address, one_line
+from .base import Database, DeclaredType, Transaction, without_null_types
+from .dialect import Dialect, literal, quote, split_table_name
+
+_SPACE = r"[\pZ\t-\r\x1c-\x1f\x85]"
+_RESERVED_CATALOGS = ("main", "memory", "temp", "system")
+_AS_TEXT: dict[str, DeclaredType] = {"UUID": "uuid", "HUGEINT": "decimal", "UHUGEINT": "decimal"}
+_WIDE_INTEGER = {b"tan": b"wider than Arrow's numbers"}
+
+DIALECT = Dialect(
+    name="duckdb",
+    real="CAST({} AS DOUBLE)",
+    trim=f"regexp_replace(CAST({{}} AS VARCHAR), '^{_SPACE}+|{_SPACE}+$', '', 'g')",
+    or_nan=" OR isnan({})",
+)
+
+
+class DuckDBFile(Database):
+    """While it is pinned or being written it holds the file, which keeps other writers out.
+
+    A process that writes to a file cannot open it a second time, so a run that reads and writes
+    one file does both through one of these.
+    """
+
+    dialect = DIALECT
+    row_digest = "hash(struct_pack(*COLUMNS(*)))"
+    is_exclusive = True
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        file = Location.of(address.text)
+        if not file.is_local:
+            raise TanError(f"{file}: a DuckDB file must be on a local disk")
+        self.path = os.path.realpath(file.path)
+        stem = os.path.splitext(os.path.basename(self.path))[0]
+        self._catalog = quote("source" if stem in _RESERVED_CATALOGS else stem)
+        self._connection: Any = None
+
+    def __str__(self) -> str:
+        return self.path
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_connection": None}
+
+    def exists(self) -> bool:
+        return os.path.isfile(self.path)
+
+    def table_names(self) -> list[str]:
+        with self.cursor() as cursor:
+            return [name for (name,) in cursor.sql("SHOW TABLES").fetchall()]
+
+    def pinned(self, select: str) -> AbstractContextManager[object]:
+        return self._holding(writable=False)
+
+    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+        with self.cursor() as cursor:
+            yield from cursor.sql(logged(sql)).to_arrow_reader(rows)
+
+    def schema(self, sql: str) -> pa.Schema:
+        with self.cursor() as cursor:
+            no_rows = cursor.sql(logged(f"SELECT * FROM ({sql}) AS t LIMIT 0"))
+            schema = no_rows.to_arrow_table().schema
+            sql_types = list(map(str, no_rows.types))
+        for position, sql_type in enumerate(sql_types):
+            if _AS_TEXT.get(sql_type) == "decimal":
+                schema = schema.set(position, schema.field(position).with_metadata(_WIDE_INTEGER))
+        return schema
+
+    def declared_types(self, sql: str) -> dict[str, DeclaredType]:
+        return {name: _AS_TEXT[kind] for name, kind in self._types(sql).items() if kind in _AS_TEXT}
+
+    def expression(self, field: pa.Field, is_key: bool) -> str:
+        name = quote(field.name)
+        if is_key and field.metadata == _WIDE_INTEGER:
+            return f"CAST({name} AS VARCHAR) AS {name}"
+        return name
+
+    def writing(self, table: str) -> AbstractContextManager[object]:
+        return self._holding(writable=True)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        import duckdb
+
+        try:
+            with self.cursor() as cursor:
+                cursor.begin()
+                yield _DuckDBTransaction(cursor)
+                cursor.commit()
+        except duckdb.Error as error:
+            kind = Unavailable if isinstance(error, duckdb.OperationalError) else TanError
+            raise kind(f"{self}: {one_line(error)}") from error
+
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        """A DuckDB cursor for one thread, with the file as its default catalog."""
+        with ExitStack() as stack:
+            connection = self._connection or stack.enter_context(self._open(writable=False))
+            cursor = stack.enter_context(connection.cursor())
+            yield cursor.execute(f"USE {self._catalog}; SET TimeZone = 'UTC'")
+
+    def _types(self, sql: str) -> dict[str, str]:
+        with self.cursor() as cursor:
+            rows = cursor.sql(f"SELECT * FROM ({sql}) AS t")
+            return dict(zip(rows.columns, map(str, rows.types), strict=True))
+
+    @contextmanager
+    def _holding(self, writable: bool) -> Iterator[None]:
+        if self._connection is not None:
+            yield
+            return
+        with self._open(writable) as self._connection:
+            try:
+                yield
+            finally:
+                self._connection = None
+
+    def _open(self, writable: bool) -> Any:
+        import duckdb
+
+        if not writable and not self.exists():
+            raise TanError(f"{self}: no such local file")
+        options = "TYPE duckdb" if writable else "TYPE duckdb, READ_ONLY"
+        connection = connect()
+        try:
+            return connection.execute(f"ATTACH {literal(self.path)} AS {self._catalog} ({options})")
+        except duckdb.Error as error:
+            connection.close()
+            raise Unavailable(f"{self}: cannot be opened: {one_line(error)}") from error
+
+
+class _DuckDBTransaction(Transaction):
+    def column_types(self, table: str) -> dict[str, str]:
+        """Asks the catalog, because a query on a missing table would abort the transaction."""
+        *places, name = (literal(piece.lower()) for piece in split_table_name(table))
+        schema = places[-1] if places else "'main'"
+        columns = self.rows(
+            "SELECT column_name, data_type FROM duckdb_columns() "
+            f"WHERE database_name = current_database() AND lower(table_name) = {name} "
+            f"AND (lower(schema_name) = {schema} "
+            f"OR (lower(database_name) = {schema} AND schema_name = 'main')) ORDER BY column_index"
+        )
+        return dict(columns)
+
+    def read(self, table: str) -> pa.Table:
+        return self.cursor.sql(logged(f"FROM {table}")).to_arrow_table()
+
+    def types_of(self, rows: str) -> dict[str, str]:
+        return {name: sql_type for name, sql_type, *_ in self.rows(f"DESCRIBE FROM {rows}")}
+
+    def survives_cast(self, rows: str, column: str, own_type: str, other_type: str) -> bool:
+        there_and_back = f"TRY_CAST(TRY_CAST({column} AS {other_type}) AS {own_type})"
+        return not self.has_rows(rows, f"{there_and_back} IS DISTINCT FROM {column}")
+
+    def load(self, tables: Iterable[pa.Table]) -> str:
+        name = self._temporary_name()
+        for position, table in enumerate(tables):
+            if len({column.lower() for column in table.column_names}) < table.num_columns:
+                raise TanError("DuckDB cannot hold columns that differ only in letter case")
+            self.cursor.register("tan_batch", without_null_types(table))
+            verb = f"INSERT INTO {name}" if position else f"CREATE TEMP TABLE {name} AS"
+            self.run(f"{verb} FROM tan_batch")
+        return name
+
+    def exclude_others(self, table: str) -> None:
+        """The run holds the whole file, and writes from one thread."""

@@ -1,0 +1,1 @@
+"""What a value means: from columns to levels, in Arrow and in SQL."""

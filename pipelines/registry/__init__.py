@@ -1,0 +1,1 @@
+"""A model folder: its versions, and how they are stored."""

@@ -1,0 +1,102 @@
+"""A model as text, for the terminal, `repr` and flow artifacts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from tan_core.kinds import KINDS
+
+from .text import LABEL_WIDTH, SHOWN, Report, cell, counted, each_fact, facts, printable, some
+
+TREE_LINES = 40
+SHOWN_EDGES = 8
+VERDICTS = {True: "passed", False: "FAILED", None: "skipped"}
+
+
+def model_summary(report: Report) -> str:
+    """From an `overview`, or from the report of a training run."""
+    blocks = [facts(_what_it_learned_from(report)), _structure(report), facts(_release(report))]
+    return "\n".join(filter(None, blocks))
+
+
+def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
+    method = report["estimator"]
+    if report["bags"] > 1:
+        method += f", {report['bags']} bags"
+    rows = f"{report['rows']:,}"
+    if report["unlabelled"]:
+        rows += f" ({report['unlabelled']:,} without a label skipped)"
+    lines = [("Model", f"{report['kind']} ({method}) for {report['target']}"), ("Rows", rows)]
+    if report["partitions"] > 1:
+        read = len(report["partitions_counted"])
+        lines.append(
+            ("Partitions", f"{read} counted, {report['partitions'] - read} from the cache")
+        )
+    total = sum(report["classes"].values())
+    lines += [
+        ("Classes", some(f"{label} {n / total:.1%}" for label, n in report["classes"].items())),
+        ("Columns", f"{len(report['columns'])} used: {some(report['columns'])}"),
+        ("Left out", some(f"{name} ({why})" for name, why in report["dropped"].items())),
+        ("Bins", report["bins"]),
+    ]
+    leaks = [f"{name} alone nearly determines the label" for name in report["likely_leaks"]]
+    lines += each_fact("Likely leak", leaks)
+    for name, by_class in report["telling_tokens"].items():
+        for label, tokens in list(by_class.items())[:SHOWN]:
+            lines.append(("Telling", f"{name}, {label}: {' '.join(tokens)}"))
+    return lines + each_fact("Note", report["notes"])
+
+
+def _release(report: Report) -> list[tuple[str, Any]]:
+    lines = []
+    if report["held_out"]:
+        names = ("rows", "accuracy", "auc", "log_loss")
+        lines.append(("Held out", ", ".join(f"{n} {cell(report['held_out'][n])}" for n in names)))
+    for gate in report["gates"]:
+        lines.append(("Gate", f"{gate['name']} {VERDICTS[gate['passed']]}: {gate['detail']}"))
+    if "model" not in report:
+        return lines
+    state = "audited, now current" if report["promoted"] else "audited, kept as a challenger"
+    if report["rejected"]:
+        state = "rejected, kept"
+    lines.append(("Version", f"{report['version']} ({state} in {report['model']})"))
+    if report["pruned"] or report["spared"]:
+        pruned = counted(len(report["pruned"]), "version")
+        lines.append(("Pruned", f"{pruned}; {len(report['spared']):,} more are still needed"))
+    return [*lines, ("Time", f"{report['seconds']:.2f} s")]
+
+
+def _structure(report: Report) -> str:
+    if KINDS[report["kind"]].learns == "terms":
+        terms = [" & ".join(names) for names in report["interactions"]]
+        return facts(
+            [("Terms", terms and f"{len(terms)} interactions: {some(terms, SHOWN_EDGES)}")]
+        )
+    edges = report["edges"]
+    children = {child for _, child in edges}
+    roots = list(dict.fromkeys(parent for parent, _ in edges if parent not in children))
+    if len(children) == len(edges) and roots and report["bags"] == 1:
+        return _tree(edges, roots)
+    arcs = [f"{parent} -> {child}" for parent, child in edges]
+    return facts([("Edges", arcs and f"{len(arcs):,}: {some(arcs, SHOWN_EDGES)}")])
+
+
+def _tree(edges: Sequence[Sequence[str]], roots: Sequence[str]) -> str:
+    children = defaultdict(list)
+    for parent, child in edges:
+        children[parent].append(child)
+    lines: list[str] = []
+    # Each name comes with what is drawn before it, and before its descendants.
+    pending = [(root, "", "") for root in reversed(roots)]
+    while pending and len(lines) < TREE_LINES:
+        name, branch, trunk = pending.pop()
+        label = "" if lines else "Tree"
+        lines.append(f"{label:<{LABEL_WIDTH}} {branch}{printable(name)}")
+        for position, child in enumerate(reversed(children[name])):
+            own, below = ("+- ", "|  ") if position else ("`- ", "   ")
+            pending.append((child, trunk + own, trunk + below))
+    if pending:
+        lines.append(f"{'':<{LABEL_WIDTH}} ... ({len(edges)} edges in all)")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What every job needs: locations, secrets, threads, progress and temporary files."""

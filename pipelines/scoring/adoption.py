@@ -1,0 +1,53 @@
+"""Taking over scores of format 1, whose records have no digest of the values, without rescoring."""
+
+from __future__ import annotations
+
+from ..runtime.digest import digest
+from ..sources.source import Partition
+from .compare import StoredScores, compare
+from .digests import digest_inputs
+from .outputs.base import Output, Stored
+from .record import PartitionRecord
+from .score_rows import RowScorer
+from .versions import Versions
+
+FORMAT_1_CACHE_LAYOUT = 1  # which went into its digests
+
+
+def adopt(
+    partition: Partition, stored: Stored, output: Output, versions: Versions
+) -> PartitionRecord | None:
+    """The record with all that format 1 lacked; None if the partition has changed since.
+
+    It is unchanged if its bytes are, or if the version that scored it still gives those scores.
+    Where that version has been pruned, the same keys have to do.
+    """
+    record = stored.record
+    assert record is not None
+    trained = versions.load(record.model_version)
+    chosen = versions.chosen
+    scores = StoredScores(output, stored, partition, [*chosen.keys, *chosen.trained.settings.key])
+    scorer = RowScorer(trained or chosen.trained, scores.keys)
+    inputs = scorer.inputs
+    if trained is None:
+        present = partition.fragments[0].match(record.features)
+        inputs = {name: how for name, how in inputs.items() if name in present}
+    now = digest_inputs(partition, scores.keys, inputs, scores.is_positional)
+    if not _has_same_bytes(partition, record):
+        if (now.rows, now.digests().keys) != (record.rows, scores.digests.keys):
+            return None
+        if trained is not None and compare(scores, scorer, partition).differing:
+            return None
+    return record.changed(
+        keys=scores.keys,
+        is_positional=scores.is_positional,
+        reasons=scores.reasons,
+        inputs=inputs,
+        digests=now.digests().changed(scores=scores.digests.scores),
+        file_digest=None,
+    )
+
+
+def _has_same_bytes(partition: Partition, record: PartitionRecord) -> bool:
+    digests = [fragment.digest() for fragment in partition.fragments]
+    return record.file_digest == digest(FORMAT_1_CACHE_LAYOUT, (digests,))

@@ -1,0 +1,104 @@
+"""Predictions that go back to the caller, as opposed to an output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+import pyarrow as pa
+
+from tan_core.schema import Floats
+
+from ..config.source import SourceSettings
+from ..encoding.arrow import encode_value
+from ..runtime.threads import in_order
+from ..sources.arrays import canonical_text
+from ..sources.column_names import find_column
+from ..sources.opening import open_source
+from ..sources.request import Batch
+from .guard import refuse_mostly_unseen
+from .predict import Encoded, Predictor
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Result = TypeVar("Result")
+
+
+def each_batch(
+    predictor: Predictor,
+    data: Any,
+    options: Mapping[str, Any],
+    convert: Callable[[Encoded, Floats], Result],
+    max_unseen: float = 1.0,
+) -> Iterator[Result]:
+    """What `convert` makes of each batch's codes and probabilities, on a worker thread."""
+
+    def work(batch: Batch) -> tuple[Encoded, Result]:
+        encoded = predictor.encode(batch())
+        return encoded, convert(encoded, predictor.probabilities(encoded))
+
+    rows = 0
+    unseen = np.zeros(len(predictor.model.schema.variables), np.int64)
+    with open_source(SourceSettings.parse(options), data, predictor.columns) as source:
+        for encoded, result in in_order(work, source.batches(predictor.request())):
+            rows += encoded.codes.shape[1]
+            unseen += encoded.unseen
+            yield result
+    in_paths = {name for fragment in source.fragments for name in fragment.values}
+    refuse_mostly_unseen(predictor.trained, unseen, rows, max_unseen, in_paths)
+
+
+def predict_proba(
+    predictor: Predictor, data: Any, options: Mapping[str, Any], max_unseen: float
+) -> pl.DataFrame:
+    """A column of probabilities for each class."""
+    names = predictor.probability_names
+
+    def as_columns(encoded: Encoded, probabilities: Floats) -> pa.Table:
+        return pa.table(list(probabilities), names)
+
+    empty = pa.schema(dict.fromkeys(names, pa.float64())).empty_table()
+    return as_frame([empty, *each_batch(predictor, data, options, as_columns, max_unseen)])
+
+
+def predict(
+    predictor: Predictor, data: Any, options: Mapping[str, Any], max_unseen: float
+) -> pl.Series:
+    """The class of each row."""
+    import polars as pl
+
+    def decide(encoded: Encoded, probabilities: Floats) -> np.ndarray:
+        return predictor.scorer.decide(probabilities)
+
+    chosen = [np.zeros(0, np.uint32), *each_batch(predictor, data, options, decide, max_unseen)]
+    return pl.Series("prediction", predictor.labels).gather(np.concatenate(chosen))
+
+
+def predict_one(predictor: Predictor, row: Any) -> list[float]:
+    """One row's probabilities, without the fixed cost of making Arrow arrays."""
+    model = predictor.model
+    try:
+        values = [row[name] for name in predictor.columns]
+    except KeyError:
+        values = [row[find_column(name, list(row), "the row")] for name in predictor.columns]
+    codes = [0] * len(model.schema.variables)
+    for attribute, variable, value in zip(model.used, predictor.variables, values, strict=False):
+        codes[attribute] = encode_value(variable, value)
+    texts = [pa.array([canonical_text(text)], pa.string()) for text in values[len(model.used) :]]
+    column = np.array(codes, predictor.scorer.sizes.dtype)[:, None]
+    return list(predictor.scorer.probabilities(column, predictor.tokens(texts))[:, 0].tolist())
+
+
+def as_rows(data: Any) -> Any:
+    """A single row as a frame of one row; a frame or a location as it is."""
+    is_one_row = isinstance(data, Mapping) and not any(isinstance(v, list) for v in data.values())
+    return [data] if is_one_row else data
+
+
+def as_frame(tables: list[pa.Table]) -> pl.DataFrame:
+    """Arrow tables as one Polars frame, without a copy."""
+    import polars as pl
+
+    return cast(pl.DataFrame, pl.from_arrow(pa.concat_tables(tables), rechunk=False))

@@ -1,0 +1,1 @@
+"""Where scores are kept: a folder of Parquet files, or a database table."""

@@ -1,0 +1,164 @@
+"""Checking stored scores against the versions that made them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from tan_core.errors import CheckFailed, TanError, Unavailable
+
+from ..config.scores import VerifySettings
+from ..registry.folder import Registry
+from ..registry.records import Record
+from ..runtime.progress import stage
+from ..sources.opening import open_source
+from ..sources.partition_names import partition_order
+from ..sources.source import Partition, Source
+from ..sources.window import Window
+from .compare import StoredScores, compare
+from .origin import row_filter
+from .outputs.base import Output, Stored
+from .outputs.opening import open_output
+from .record import PartitionRecord
+from .score_rows import RowScorer
+from .versions import Versions
+
+# "differs": a record of format 1 cannot tell whether the inputs or the scores have changed.
+Status = Literal[
+    "verified",
+    "scores altered",
+    "inputs changed",
+    "inputs gone",
+    "version gone",
+    "version altered",
+    "record damaged",
+    "differs",
+]
+
+
+class VerifiedPartition(Record):
+    """What came of recomputing one partition."""
+
+    partition: str
+    status: Status
+    version: str | None = None
+    rows: int = 0  # the stored rows that were compared
+    differing: int = 0
+    detail: str = ""
+    examples: list[dict[str, Any]] = []
+
+
+class Verification(Record):
+    """The report of `tan verify`."""
+
+    out: str
+    passed: bool
+    rows: int
+    partitions: list[VerifiedPartition]
+
+    def require_passed(self) -> None:
+        """Raise unless every partition was verified."""
+        failed = [each for each in self.partitions if each.status != "verified"]
+        if failed:
+            named = [f"{each.partition or 'all rows'}: {each.status}" for each in failed[:5]]
+            total = len(self.partitions)
+            raise CheckFailed(f"{len(failed)} of {total} partitions failed: {'; '.join(named)}")
+
+
+def verify(settings: VerifySettings, data: Any = None) -> Verification:
+    """Recompute the stored scores of the rows that the settings select."""
+    registry = Registry(settings.model)
+    output = open_output(settings)
+    newest = registry.load(max(registry.versions(), default=None))
+    versions = Versions(registry, RowScorer(newest, newest.settings.key))
+    expected = versions.chosen.predictor.columns
+    with (
+        output.reading(),
+        open_source(settings, data, expected, output.database, list_all=True) as source,
+        stage("verifying"),
+    ):
+        stored = output.current()
+        if not stored:
+            raise TanError(f"{output}: holds no scores")
+        partitions = {partition.name: partition for partition in source.partitions}
+        if partitions and any(stored) != any(partitions):
+            raise TanError(f"{output}: is partitioned in another way than this: see partition_by")
+        own_filter = row_filter(source, settings)
+        results = []
+        for name in sorted(_selected(stored, source, settings), key=partition_order):
+            result = _verify(output, stored[name], partitions.get(name), versions, own_filter)
+            if result.rows or result.status != "verified":
+                results.append(result)
+    if not results:
+        raise TanError(f"{output}: holds no scores of the rows that the filter selects")
+    passed = all(result.status == "verified" for result in results)
+    rows = sum(result.rows for result in results)
+    return Verification(out=str(output), passed=passed, rows=rows, partitions=results)
+
+
+def _selected(stored: dict[str, Stored], source: Source, settings: VerifySettings) -> list[str]:
+    """The stored partitions that the run asks about, whether or not the source still has them."""
+    present = {partition.name for partition in source.partitions}
+    if settings.where:
+        return [name for name in stored if name in present]
+    window = Window.of(settings)
+    selected = []
+    for name in stored:
+        is_asked = source.could_show(name) and not (
+            window and name and not window.holds_partition(name)
+        )
+        if name in present or is_asked:
+            selected.append(name)
+    return selected
+
+
+def _verify(
+    output: Output,
+    stored: Stored,
+    partition: Partition | None,
+    versions: Versions,
+    own_filter: str | None,
+) -> VerifiedPartition:
+    record = stored.record
+    if record is None:
+        return VerifiedPartition(partition=stored.partition, status="record damaged")
+    result = VerifiedPartition(
+        partition=stored.partition, status="verified", version=record.model_version
+    )
+    try:
+        scores = StoredScores(output, stored, partition, versions.chosen.keys)
+    except Unavailable:
+        raise
+    except TanError as error:
+        return result.changed(status="scores altered", detail=str(error))
+    is_altered = _is_altered(scores, record)
+    scorer = versions.scorer(record.model_version, scores.keys)
+    if scorer is None or partition is None:
+        status = "version gone" if scorer is None else "inputs gone"
+        return result.changed(status="scores altered" if is_altered else status)
+    only_selected = not partition.is_whole and own_filter != record.row_filter
+    if only_selected and not scores.keys:
+        raise TanError("these scores have no keys, so only whole partitions can be verified")
+    try:
+        found = compare(scores, scorer, partition, only_selected)
+    except Unavailable:
+        raise
+    except TanError as error:
+        status = "scores altered" if is_altered else "inputs changed"
+        return result.changed(status=status, detail=str(error))
+    result = result.changed(rows=found.rows, differing=found.differing, examples=found.examples)
+    if is_altered and (found.differing or not only_selected):
+        lost = record.rows - scores.rows
+        detail = f"{record.rows:,} rows were stored, and {scores.rows:,} are now" if lost else ""
+        return result.changed(status="scores altered", detail=detail)
+    if not found.differing:
+        return result
+    if record.digests is None:
+        return result.changed(status="differs")
+    has_same_inputs = found.inputs_digest == record.digests.inputs
+    return result.changed(status="version altered" if has_same_inputs else "inputs changed")
+
+
+def _is_altered(scores: StoredScores, record: PartitionRecord) -> bool:
+    if scores.rows != record.rows:
+        return True
+    return record.digests is not None and scores.digests.scores != record.digests.scores

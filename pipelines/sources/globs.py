@@ -1,0 +1,24 @@
+"""Paths with wildcards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+
+def steps_match(steps: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a path fits a pattern, each given as its steps. `**` is any number of folders."""
+    if not pattern:
+        return not steps
+    if pattern[0] == "**":
+        return any(steps_match(steps[skip:], pattern[1:]) for skip in range(len(steps) + 1))
+    return bool(steps) and fnmatchcase(steps[0], pattern[0]) and steps_match(steps[1:], pattern[1:])
+
+
+def would_read(source: str, file: str) -> bool:
+    """Whether a file, folder or glob takes in a file, if that were there."""
+    steps = file.split("/")
+    pattern = source.split("/")
+    if steps[: len(pattern)] == pattern:
+        return True
+    return any(steps_match(steps[:end], pattern) for end in range(1, len(steps) + 1))

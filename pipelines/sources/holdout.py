@@ -1,0 +1,139 @@
+"""A share of the rows, chosen by a hash of their values that no retraining changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from tan_core.schema import NUMERIC_TYPES, Ints
+
+from ..runtime.engine import connect
+from ..runtime.log import logged
+from ..runtime.sql_files import read_sql
+from ..runtime.threads import in_order
+from .arrays import column_type, keep_rows, one_chunk, to_distinct, to_numbers
+from .fragment import DerivedFragment, Fragment
+from .request import Batch, Request
+from .source import Source
+
+# A row's hash draws one of these lots, and the lowest are held out.
+LOTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Which rows are kept out of training."""
+
+    share: float
+    keys: tuple[str, ...]
+    # Without keys, the columns whose values choose. They stay fixed when the source gains more.
+    columns: tuple[str, ...]
+
+    def training_rows(self, source: Source) -> Source:
+        """The source without the held-out rows."""
+        if not self.share:
+            return source
+        return source.with_fragments(lambda fragment: SplitFragment(fragment, self, False))
+
+    def held_out_rows(self, fragment: Fragment) -> Fragment:
+        """The held-out rows of a fragment."""
+        return SplitFragment(fragment, self, True)
+
+    def chooses_like(self, other: Holdout) -> bool:
+        """Whether the smaller of the two shares lies within the larger."""
+        return self.keys == other.keys and (bool(self.keys) or self.columns == other.columns)
+
+
+class SplitFragment(DerivedFragment):
+    """The held-out rows of a fragment, or all its others."""
+
+    def __init__(self, inner: Fragment, holdout: Holdout, held_out: bool) -> None:
+        self.keys = _own_names(inner, holdout.keys)
+        self.hashed = self.keys or _own_names(inner, holdout.columns)
+        self.lots = round(holdout.share * LOTS)
+        self.held_out = held_out
+        super().__init__(inner, f"{self.hashed} {self.lots} {held_out}")
+
+    def read(self, request: Request) -> Iterable[Batch]:
+        return self._by_keys(request) if self.keys else self._by_values(request)
+
+    def _by_keys(self, request: Request) -> Iterator[Batch]:
+        def pick(batch: Batch) -> pa.Table:
+            table = batch()
+            is_held = row_hashes(table.select(self.keys)) % LOTS < self.lots
+            return keep_rows(table.select(request.columns), is_held == self.held_out)
+
+        columns = tuple(dict.fromkeys([*request.columns, *self.keys]))
+        read_as = dict(request.read_as)
+        read_as.update(dict.fromkeys(self.keys, "key"))
+        for batch in self.inner.batches(replace(request, columns=columns, read_as=read_as)):
+            yield partial(pick, batch)
+
+    def _by_values(self, request: Request) -> Iterator[Batch]:
+        """Both passes ask for the same columns, so a database is fetched once, in one order."""
+        columns = tuple(sorted(self.inner.columns))
+        verbatim = Request(columns, dict.fromkeys(columns, "verbatim")).sharing(request)
+        choice = (self.inner, self.lots, tuple(self.hashed))
+        held = request.memo.remember(choice, lambda: self._held_bits(verbatim))
+        read_as = dict(verbatim.read_as)
+        for name in request.columns:
+            del read_as[name]
+        read_as.update(request.read_as)
+        start = 0
+        for table in in_order(call, self.inner.batches(replace(verbatim, read_as=read_as))):
+            first_byte, skipped = divmod(start, 8)
+            is_held = np.unpackbits(held[first_byte:], count=skipped + len(table))[skipped:]
+            yield partial(keep_rows, table.select(request.columns), is_held == self.held_out)
+            start += len(table)
+
+    def _held_bits(self, verbatim: Request) -> np.ndarray:
+        """A bit for each row, set where it is held out."""
+
+        def hash_batch(batch: Batch) -> Ints:
+            return row_hashes(batch().select(self.hashed))
+
+        layout = pa.schema({"row": pa.int64(), "hash": pa.uint64()})
+        kept = []
+        rows = 0
+        for hashes in in_order(hash_batch, self.inner.batches(verbatim)):
+            numbered = pa.table([np.arange(rows, rows + len(hashes)), hashes], layout)
+            kept.append(verbatim.spool.keep_table(numbered))
+            rows += len(hashes)
+        bits = np.zeros(rows // 8 + 1, np.uint8)
+        batches = (batch for load in kept for batch in load().to_batches())
+        with connect() as connection:
+            connection.register("hashed", pa.RecordBatchReader.from_batches(layout, batches))
+            query = logged(read_sql("counts/held_out").format(lots=self.lots))
+            for batch in connection.sql(query).to_arrow_reader():
+                byte, bit = np.divmod(batch["row"].to_numpy(), 8)
+                np.bitwise_or.at(bits, byte, (0b1000_0000 >> bit).astype(np.uint8))
+        return bits
+
+
+def _own_names(fragment: Fragment, names: Sequence[str]) -> list[str]:
+    """The fragment's names for those that it has, in an order that a rename does not change."""
+    matched = fragment.match(names)
+    return [matched[name] for name in sorted(matched)]
+
+
+def row_hashes(table: pa.Table) -> Ints:
+    """These must never change: stored versions are audited and compared by them."""
+    hashes = np.zeros(len(table), np.uint64)
+    for array in map(one_chunk, table.columns):
+        if column_type(array.type) in NUMERIC_TYPES:
+            numbers = to_numbers(array)
+            hashes += np.where(np.isnan(numbers), 0, (numbers + 0.0).view(np.uint64) + 1)
+        elif column_type(array.type):
+            indices, texts = to_distinct(array)
+            own = [xxhash.xxh3_64_intdigest(text.encode()) if text else 0 for text in texts]
+            hashes += np.array(own, np.uint64).take(indices)
+        for _ in range(2):
+            hashes ^= hashes >> 32
+            hashes *= 0xD6E8FEB86659FD93
+    return hashes ^ hashes >> 32

@@ -1,1 +1,0 @@
-"""What is kept: model versions, the count cache and scores."""

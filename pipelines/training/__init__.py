@@ -1,0 +1,1 @@
+"""From a source to a released version: fitting, updating, gates and limits."""

@@ -1,0 +1,99 @@
+"""Putting learned members together as a trained model, with the counts that they rest on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tan_core.counts import Counts, Scope
+from tan_core.decision import class_prior, cost_matrix
+from tan_core.dependence import Dependence
+from tan_core.kinds import KINDS
+from tan_core.learn import Learned
+from tan_core.model import Member, Model
+from tan_core.schema import Floats
+from tan_core.selection import likely_leaks
+from tan_core.text import TextFactor
+
+from ..config.commands import FitSettings
+from ..registry.records import Summary
+from ..registry.trained import Evidence, Trained
+from ..scoring.observed import score_reference
+
+STORED_PAIR_CELLS = 2**22  # with more filled cells, only the pairs that the model uses are stored
+
+
+def assemble(
+    settings: FitSettings,
+    bags: Mapping[int, Counts],
+    learned: Sequence[Learned],
+    texts: tuple[TextFactor, ...],
+    dependence: Dependence,
+) -> Trained:
+    """`bags` has the counts of all rows under 0, then those of each member if it is bagged."""
+    counts = bags[0]
+    schema = counts.schema
+    class_counts = counts[()]
+    model = Model(
+        schema,
+        class_counts,
+        tuple(each.member for each in learned),
+        texts,
+        class_prior(schema.target, class_counts, settings.prior),
+        cost_matrix(schema.target, settings.cost, settings.threshold, settings.positive),
+    )
+    pairs: list[Scope] = []
+    pairs_too_large = 0
+    if KINDS[settings.kind].needs_pairs:
+        pairs = dependence.pairs
+        pairs_too_large = math.comb(len(dependence.attributes), 2) - len(pairs)
+    cmi = dependence.cmi if pairs else np.zeros(0)
+    stored = _counts_to_store(bags, learned, pairs)
+    evidence = Evidence(stored, dependence.relevance, pairs, cmi)
+    attributes = range(len(schema.variables))
+    dropped = {}
+    for attribute in sorted(set(attributes) - set(model.used)):
+        why = learned[0].left_out.get(attribute, "no part of the model")
+        dropped[schema.names[attribute]] = why
+    sample = counts.source.sample()
+    summary = Summary(
+        dropped=dropped,
+        likely_leaks=[schema.names[attribute] for attribute in likely_leaks(dependence)],
+        arcs_dropped=sum(each.arcs_dropped for each in learned),
+        pairs_too_large=pairs_too_large,
+        score_reference=score_reference(model, sample),
+    )
+    level_counts = [stored[0][(attribute,)].sum(axis=-1) for attribute in attributes]
+    return Trained(model, settings, level_counts, evidence, summary, sample=sample)
+
+
+def _counts_to_store(
+    bags: Mapping[int, Counts], learned: Sequence[Learned], pairs: Sequence[Scope]
+) -> dict[int, dict[Scope, Floats]]:
+    """By bag: each attribute's own table and all that a member uses. Of all rows, also every
+    member's tables and, if they are not too many, the measured pairs."""
+    everything = bags[0]
+    singles = {(), *((attribute,) for attribute in range(len(everything.schema.variables)))}
+    scopes = {bag: set(singles) for bag in bags}
+    counted = [pair for pair in pairs if pair in everything.known]
+    if sum(np.count_nonzero(everything.known[pair]) for pair in counted) <= STORED_PAIR_CELLS:
+        scopes[0].update(counted)
+    for bag, each in zip(list(bags)[-len(learned) :], learned, strict=True):
+        used = _scopes(each.member)
+        scopes[bag] |= used
+        scopes[0] |= used
+    stored = {}
+    for bag, counts in bags.items():
+        counts.fetch(scopes[bag])
+        stored[bag] = {scope: counts.known[scope] for scope in sorted(scopes[bag])}
+    return stored
+
+
+def _scopes(member: Member) -> set[Scope]:
+    scopes: set[Scope] = set()
+    for component in member:
+        for factor in component.factors:
+            scopes.update(tuple(sorted(link.conditional.scope)) for link in factor.table.chain())
+    return scopes

@@ -1,0 +1,153 @@
+"""From a source to a trained model, in three stages: profile, count, learn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from tan_core.counts import RETAINED_CELLS, Counts
+from tan_core.dependence import Dependence
+from tan_core.kinds import KINDS
+from tan_core.learn import learn
+from tan_core.sample import patterns_per_class
+from tan_core.schema import Schema
+
+from ..config.commands import FitSettings
+from ..counting.bootstrap import Patterns, Replicate
+from ..counting.corpus import Corpus, CorpusCounts
+from ..encoding.design import BinState, Design, design
+from ..encoding.profile import Profile
+from ..registry.records import Lineage, TrainedPartition
+from ..registry.trained import Trained
+from ..runtime.threads import in_order
+from ..scoring.observed import REFERENCE_PER_CLASS
+from ..sources.source import Source
+from .assemble import assemble
+from .limits import refuse_too_large
+from .resolve import resolve
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """A corpus whose schema has been designed, and whose counts are there to be asked for."""
+
+    settings: FitSettings
+    corpus: Corpus
+    profile: Profile
+    design: Design
+    counts: Counts
+
+
+def fit_source(source: Source, settings: FitSettings) -> Trained:
+    """All three stages, without a cache."""
+    settings, roles = resolve(settings, source)
+    corpus = Corpus(source.by_file().partitions, roles, settings)
+    trained = learn_stage(count_stage(profile_stage(corpus, settings, {})))
+    return from_source(trained, source)
+
+
+def from_source(trained: Trained, source: Source) -> Trained:
+    """The model, with its source in its lineage."""
+    notes = [*source.notes, *trained.lineage.notes]
+    return trained.with_lineage(source=source.name, source_identity=source.identity, notes=notes)
+
+
+def profile_stage(
+    corpus: Corpus, settings: FitSettings, earlier_bins: Mapping[str, BinState]
+) -> Fitting:
+    """Read the rows once, and choose levels and bins. `earlier_bins` stay while they still fit."""
+    profile = corpus.profile()
+    planned = design(profile, corpus.roles, settings, earlier_bins)
+    counts = counts_of(corpus, planned.schema, [settings])
+    return Fitting(settings, corpus, profile, planned, counts)
+
+
+def counts_of(corpus: Corpus, schema: Schema, users: Iterable[FitSettings]) -> Counts:
+    """Counts with a sample large enough for any of these settings. Nothing is counted yet."""
+    per_class = patterns_per_class(schema)
+    if not any(map(_needs_full_sample, users)):
+        per_class = min(per_class, REFERENCE_PER_CLASS)
+    return Counts(schema, CorpusCounts(corpus, schema, per_class), in_order)
+
+
+def count_stage(fitting: Fitting) -> Fitting:
+    """Count in one pass what the learner is sure to ask for, if it fits in memory."""
+    settings = fitting.settings
+    counts = fitting.counts
+    refuse_too_large(counts.schema, settings)
+    attributes = range(len(counts.schema.variables))
+    scopes = [(), *((attribute,) for attribute in attributes)]
+    learner_needs_all_pairs = KINDS[settings.kind].needs_pairs and settings.select is None
+    if learner_needs_all_pairs or settings.max_redundancy:
+        pairs = Dependence(counts, attributes).pairs
+        if sum(map(counts.cells, pairs)) <= RETAINED_CELLS:
+            scopes += pairs
+    counts.fetch(scopes)
+    return fitting
+
+
+def learn_stage(fitting: Fitting) -> Trained:
+    """Choose the structure and estimate its numbers, once or for each bag."""
+    settings = _with_root(fitting)
+    counts = fitting.counts
+    replicates = _replicates(fitting)
+    if replicates:
+        learned = [learn(each, settings, resampled=True) for each in replicates.values()]
+        used = {attribute for each in learned for attribute in each.dependence.attributes}
+        dependence = Dependence(counts, sorted(used))
+    else:
+        learned = [learn(counts, settings)]
+        dependence = learned[0].dependence
+    bags = {0: counts, **replicates}
+    trained = assemble(settings, bags, learned, fitting.design.texts, dependence)
+    summary = trained.summary.changed(
+        rows=fitting.profile.rows,
+        unlabelled=fitting.profile.unlabelled,
+        dropped=fitting.design.dropped | trained.summary.dropped,
+    )
+    return replace(trained, summary=summary, lineage=_lineage(fitting))
+
+
+def _needs_full_sample(settings: FitSettings) -> bool:
+    return settings.chosen_estimator == "weighted" or KINDS[settings.kind].needs_sample(settings)
+
+
+def _with_root(fitting: Fitting) -> FitSettings:
+    """The core sorts attributes by name, so only here is it known which column came first."""
+    settings = fitting.settings
+    if settings.root is not None or settings.root_by != "first":
+        return settings
+    for name in fitting.corpus.roles.attributes:
+        if name in fitting.design.schema.names:
+            return settings.changed(root=name)
+    return settings
+
+
+def _replicates(fitting: Fitting) -> dict[int, Counts]:
+    """The counts of each bag, numbered from 1; none without bagging."""
+    settings = fitting.settings
+    schema = fitting.design.schema
+    if settings.bags == 1 or not schema.variables:
+        return {}
+    patterns = Patterns(fitting.corpus.rows(schema), schema)
+    bags = range(1, settings.bags + 1)
+    return {bag: Counts(schema, Replicate(patterns, settings.seed, bag), in_order) for bag in bags}
+
+
+def _lineage(fitting: Fitting) -> Lineage:
+    corpus = fitting.corpus
+    counted = fitting.counts.source
+    assert isinstance(counted, CorpusCounts)
+    partitions = []
+    for partition, own, decay in zip(
+        corpus.partitions, counted.contents, corpus.decays, strict=True
+    ):
+        partitions.append(TrainedPartition(name=partition.name, decay=decay, **vars(own)))
+    return Lineage(
+        partitions=partitions,
+        counted=corpus.counted,
+        digests=corpus.content_keys,
+        read_as=dict(corpus.roles.forced),
+        bins=fitting.design.bins,
+        notes=list(dict.fromkeys(corpus.request.notes)),
+    )

@@ -1,0 +1,156 @@
+"""Adding rows to a finished model, whose own rows are known only by their counts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tan_core.counts import Counts, CountSource, Scope
+from tan_core.dependence import Dependence
+from tan_core.kinds import KINDS
+from tan_core.learn import Learned, learn, refresh
+from tan_core.sample import Sample, merge_samples, patterns_per_class
+from tan_core.schema import Floats, Schema, Variable
+from tan_core.text import TextFactor
+
+from ..counting.bootstrap import Patterns, Replicate
+from ..counting.corpus import Corpus, CorpusCounts
+from ..counting.flat_tables import split_tables, table_shapes
+from ..counting.tally import Tally, schema_ids, translate
+from ..encoding.design import class_order, text_factor
+from ..encoding.profile import ColumnProfile, Profile
+from ..encoding.roles import Roles, check_class_count
+from ..registry.records import Lineage
+from ..registry.trained import Trained
+from ..sources.column_names import match_columns, no_such_column
+from ..sources.source import Source
+from .assemble import assemble
+
+
+class _Sum:
+    """A count source that knows the old model's tables, with the new rows added to them."""
+
+    def __init__(self, old: Trained, bag: int, new: CountSource, schema: Schema) -> None:
+        stored, before = old.evidence.counts[bag], old.model.schema
+        scopes, ids = list(stored), schema_ids(before)
+        cells = np.concatenate([table.ravel() for table in stored.values()])
+        moved = translate(Tally(cells, None if bag else old.sample), scopes, ids, schema)
+        sums = zip(
+            split_tables(moved.cells, table_shapes(schema, scopes)), new.counts(scopes), strict=True
+        )
+        self.tables = {scope: a + b for scope, (a, b) in zip(scopes, sums, strict=True)}
+        self.has_sample = moved.sample is not None
+        self.pool = new.sample().take(np.zeros(0, np.intp))
+        if moved.sample is not None:
+            self.pool = merge_samples([moved.sample, new.sample()], patterns_per_class(schema))
+
+    def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
+        return [self.tables[scope] for scope in scopes]
+
+    def sample(self) -> Sample:
+        return self.pool
+
+
+def update(old: Trained, source: Source) -> Trained:
+    """Bins stay. New levels, classes and tokens are learned, and so is the structure wherever
+    the stored pair counts determine it."""
+    settings, before = old.settings.changed(half_life=None), old.model.schema
+    for name in set(before.names) - match_columns(before.names, source.columns).keys():
+        raise no_such_column(name, source.columns, source.name)
+    forced = {v.name: "text" for v in before.variables if v.edges is None}
+    forced |= {v.name: "number" for v in before.variables if v.type in ("integer", "number")}
+    roles = Roles(settings.target, before.names, tuple(settings.text), settings.weight, forced)  # type: ignore[arg-type]
+    corpus = Corpus(source.by_file().partitions, roles, settings)
+    profile = corpus.profile()
+    if not profile.rows:
+        return old
+    schema = _extended(before, profile, settings.max_levels)
+    sources: dict[int, CountSource] = {0: CorpusCounts(corpus, schema, patterns_per_class(schema))}
+    if len(old.model.members) > 1:
+        patterns, seed = Patterns(corpus.rows(schema), schema), settings.seed + old.summary.rows
+        sources |= {bag: Replicate(patterns, seed, bag) for bag in range(1, settings.bags + 1)}
+    sums = {bag: _Sum(old, bag, each, schema) for bag, each in sources.items()}
+    bags = {bag: Counts(schema, each) for bag, each in sums.items()}
+    for bag, counts in bags.items():
+        counts.known.update(sums[bag].tables)
+    learned = [_relearn(old, member, bags, sums) for member in range(len(old.model.members))]
+    new = assemble(settings, bags, learned, _texts(old, profile, schema), _dependence(old, bags[0]))
+    never_attributes = {k: v for k, v in old.summary.dropped.items() if k not in schema.names}
+    summary = new.summary.changed(
+        rows=old.summary.rows + profile.rows,
+        unlabelled=old.summary.unlabelled + profile.unlabelled,
+        dropped=never_attributes | new.summary.dropped,
+        score_reference=new.summary.score_reference or old.summary.score_reference,
+    )
+    lineage = Lineage(updated_from=old.version, read_as=old.lineage.read_as)
+    return replace(
+        new, summary=summary, lineage=lineage, sample=new.sample if sums[0].has_sample else None
+    )
+
+
+def _dependence(old: Trained, counts: Counts) -> Dependence:
+    """Over the pairs whose counts were stored."""
+    attributes = sorted({*old.model.used, *(a for pair in old.evidence.pairs for a in pair)})
+    dependence = Dependence(counts, attributes)
+    dependence.pairs = [pair for pair in dependence.pairs if pair in counts.known]
+    return dependence
+
+
+def _relearn(old: Trained, member: int, bags: dict[int, Counts], sums: dict[int, _Sum]) -> Learned:
+    settings, bag = old.settings, old.bag(member)
+    counts, has_sample = bags[bag], sums[bag].has_sample
+    every = Dependence(counts, range(len(counts.schema.variables)))
+    kind = KINDS[settings.kind]
+    has_pairs = all(pair in counts.known for pair in every.pairs)
+    is_determined = has_pairs or (not kind.needs_pairs and settings.max_redundancy is None)
+    if (
+        not kind.needs_larger_tables
+        and is_determined
+        and (has_sample or settings.chosen_estimator != "weighted")
+    ):
+        return learn(counts, settings, bag > 0)
+    kept = refresh(old.model.members[member], old.model.schema, counts, settings, has_sample)
+    return Learned(kept, every)
+
+
+def _extended(before: Schema, profile: Profile, max_levels: int) -> Schema:
+    classes = class_order(list({*before.classes, *profile.classes}))
+    check_class_count(before.target.name, len(classes))
+    kind = (
+        before.target.type
+        if classes == before.classes or profile.target_types <= {before.target.type}
+        else "text"
+    )
+    variables = (
+        _with_new(v, profile.columns[v.name], profile.rows, max_levels) for v in before.variables
+    )
+    return Schema(replace(before.target, type=kind, values=classes), tuple(variables))
+
+
+def _with_new(variable: Variable, column: ColumnProfile, rows: int, max_levels: int) -> Variable:
+    variable = replace(variable, has_null=variable.has_null or column.present < rows)
+    if variable.edges is not None:
+        return variable
+    new = sorted(column.levels.keys() - variable.codes.keys(), key=lambda v: (-column.levels[v], v))
+    room = max(max_levels - len(variable.values), 0)
+    values, pooled = (
+        sorted([*variable.values, *new[:room]]),
+        sorted([*variable.pooled, *new[room:]]),
+    )
+    return replace(variable, values=tuple(values), pooled=tuple(pooled))
+
+
+def _texts(old: Trained, profile: Profile, schema: Schema) -> tuple[TextFactor, ...]:
+    for text in old.model.texts:
+        import polars as pl
+
+        tokens, labels = np.nonzero(text.counts)
+        known = {
+            "token": pl.Series(text.vocabulary).gather(tokens),
+            "class": pl.Series(old.model.schema.classes).gather(labels),
+            "n": text.counts[tokens, labels],
+        }
+        profile.add(Profile(tokens={text.name: pl.DataFrame(known)}), schema.target.name)
+    return tuple(text_factor(t.name, profile, schema.target, old.settings) for t in old.model.texts)
