@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,12 +18,12 @@ from ..arrays import one_chunk
 from ..column_names import loose_name
 from ..request import Batch
 from .decoding import utf8_pieces, whole_lines
+from .records import MalformedRecord, Quoting, split_records
 from .text_file import HEAD_ROWS, TextFile, table_of_rows
 
 DELIMITERS = ",;\t|"
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|")
 _SURELY_DECIMAL = re.compile(r"\.([0-9]{1,2}|[0-9]{4,})$")
-csv.field_size_limit(2**27)
 
 
 @dataclass(frozen=True)
@@ -46,15 +43,15 @@ class DelimitedFile(TextFile):
         head = next(self._chunks(), b"")
         if b"\0" in head[:4096]:
             raise TanError(f"{self}: is not a text file, nor Parquet")
-        lines = list(islice(io.TextIOWrapper(io.BytesIO(head), "utf-8", newline=""), 4 * HEAD_ROWS))
+        text = head.decode()
         given = {"tab": "\t", "\\t": "\t"}.get(
             self.settings.delimiter or "", self.settings.delimiter
         )
-        if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):  # as Excel writes it
-            given, lines[0] = given or stated[1], "\n"
-        delimiter = given or max(DELIMITERS, key=lambda each: self._merit(lines, each))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        ends = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+        if stated := re.match(r'"?sep=(.)"?[ \t]*(?=[\r\n])', text):  # as Excel writes it
+            given, text = given or stated[1], text[stated.end() :]
+        delimiter = given or max(DELIMITERS, key=lambda each: self._merit(text, each))
+        records = islice(split_records(text, delimiter, "lenient"), HEAD_ROWS)
+        ends = [(record.fields, record.last_line) for record in records]
         rows = [row for row, _ in ends]
         first = self.find_header(rows)
         body = [row for row in rows[first + 1 :] if any(row)]
@@ -72,8 +69,8 @@ class DelimitedFile(TextFile):
             delimiter, names, ends[last_skipped][1] if last_skipped >= 0 else 0, decimals
         )
 
-    def _merit(self, lines: list[str], delimiter: str) -> tuple[int, bool, float, int]:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    def _merit(self, text: str, delimiter: str) -> tuple[int, bool, float, int]:
+        reader = (record.fields for record in split_records(text, delimiter, "lenient"))
         rows = [row for row in islice(reader, HEAD_ROWS) if any(row)] or [[]]
         known = max(len(self.expected & set(map(loose_name, row))) for row in rows)
         widths = [len(row) for row in rows]
@@ -130,41 +127,25 @@ class DelimitedFile(TextFile):
                 return self._parse_strictly(chunk, offset)
         return self._without_repeated_header(table)
 
-    def _parse_strictly(
-        self, chunk: bytes, offset: int, quoting: Any = csv.QUOTE_MINIMAL
-    ) -> pa.Table:
+    def _parse_strictly(self, chunk: bytes, offset: int, quoting: Quoting = "strict") -> pa.Table:
         layout, rows = self._layout, []
         width, text = len(layout.names), chunk.decode().removesuffix("\x1a")
-        if quoting == csv.QUOTE_MINIMAL:  # spaces after a closing quote are not part of the value
-            text = re.sub(
-                f'(?<=[^"{re.escape(layout.delimiter)} ])" +(?={re.escape(layout.delimiter)}|\r?$)',
-                '"',
-                text,
-                flags=re.M,
-            )
-        reader = csv.reader(
-            io.StringIO(text, newline=""),
-            delimiter=layout.delimiter,
-            quoting=quoting,
-            skipinitialspace=True,
-            strict=True,
-        )
-        line = 0
         try:
-            for row in reader:
+            for row, line, _ in split_records(text, layout.delimiter, quoting):
                 if len(row) >= width and not "".join(row[width:]).strip():
                     rows.append(row[:width])
                 elif width == 1 and not row:
                     rows.append([""])
                 elif "".join(row).strip():
                     cause = "cut short" if len(row) < width else "missing quotes around a value"
-                    raise csv.Error(f"has {len(row)} fields, not {width}; is it {cause}?")
-                line = reader.line_num
-        except csv.Error as error:
-            if layout.delimiter == "\t" and quoting == csv.QUOTE_MINIMAL:  # TSV seldom quotes
-                return self._parse_strictly(chunk, offset, csv.QUOTE_NONE)
-            problem = str(error) if "fields" in str(error) else f"has an unclosed quote ({error})"
-            raise TanError(f"{self}: line {self._line_at(offset) + line} {problem}") from None
+                    raise MalformedRecord(
+                        line, f"has {len(row)} fields, not {width}; is it {cause}?"
+                    )
+        except MalformedRecord as error:
+            if layout.delimiter == "\t" and quoting == "strict":  # TSV seldom quotes
+                return self._parse_strictly(chunk, offset, "plain")
+            line = self._line_at(offset) + error.line - 1
+            raise TanError(f"{self}: line {line} {error}") from None
         return self._without_repeated_header(table_of_rows(rows, width))
 
     def _without_repeated_header(self, table: pa.Table) -> pa.Table:
