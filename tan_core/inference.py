@@ -53,8 +53,9 @@ class ComponentScorer:
 class Scorer:
     """Codes are shaped (attributes, rows); those of attributes not in `model.used` are ignored."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, drops_unobserved: bool = False) -> None:
         self.model = model
+        self.drops_unobserved = drops_unobserved  # from terms, as the scores of 0.1.0 did
         self.classes = len(model.class_counts)
         self.sizes = np.array(model.schema.sizes, code_type(model.schema.sizes))
         # Two classes need only the log odds, unless components are mixed.
