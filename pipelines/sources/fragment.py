@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -62,6 +62,10 @@ class Fragment(ABC):
     def value_range(self, column: str) -> tuple[Any, Any] | None:
         """The least and greatest value of a column without nulls, if known without reading it."""
         return None
+
+    def declared_categorical(self) -> Collection[str]:
+        """The columns that the data itself calls categorical, which are then never binned."""
+        return ()
 
     @cached_property
     def columns(self) -> list[str]:
@@ -154,6 +158,9 @@ class DerivedFragment(Fragment):
 
     def is_small(self) -> bool:
         return self.inner.is_small()
+
+    def declared_categorical(self) -> Collection[str]:
+        return self.inner.declared_categorical()
 
     def _with_rule(self, text: str | None) -> str | None:
         return None if text is None else text + self.rule

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -38,3 +38,7 @@ class RenamedFragment(DerivedFragment):
 
     def value_range(self, column: str) -> tuple[Any, Any] | None:
         return self.inner.value_range(self._inner_names.get(column, column))
+
+    def declared_categorical(self) -> Collection[str]:
+        declared = self.inner.declared_categorical()
+        return [shown for shown, inner in self._inner_names.items() if inner in declared]
