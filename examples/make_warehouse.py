@@ -1,4 +1,5 @@
-"""Writes the demo's DuckDB warehouse: six months of labelled customers, and three days to score."""
+"""Writes the demo's DuckDB warehouse: six months of labelled customers, three days to score, and
+the outcomes that have since arrived for most of those."""
 
 from __future__ import annotations
 
@@ -11,6 +12,7 @@ import polars as pl
 
 
 def customers(count: int, seed: int) -> pl.DataFrame:
+    """Made-up customers, who leave more often on monthly contracts and after calling support."""
     random = np.random.default_rng(seed)
     tenure = random.integers(1, 72, count)
     is_long = random.random(count) < tenure / 90
@@ -40,9 +42,15 @@ def customers(count: int, seed: int) -> pl.DataFrame:
 
 
 def main(path: str) -> None:
-    history = (customers(20_000, m).with_columns(month=date(2026, m, 1)) for m in range(1, 7))
-    active = (customers(20_000, 6 + d).with_columns(day=date(2026, 7, d)) for d in range(1, 4))
-    tables = {"history": pl.concat(history), "active": pl.concat(active).drop("churned")}
+    """Make or replace the three tables."""
+    months = [customers(20_000, m).with_columns(month=date(2026, m, 1)) for m in range(1, 7)]
+    days = [customers(20_000, 6 + d).with_columns(day=date(2026, 7, d)) for d in range(1, 4)]
+    arrived = [days[0], days[1], days[2].head(5000)]
+    tables = {
+        "history": pl.concat(months),
+        "active": pl.concat(days).drop("churned"),
+        "outcomes": pl.concat(arrived).select("customer_id", "churned"),
+    }
     with duckdb.connect(path, config={"autoinstall_known_extensions": False}) as connection:
         for name, rows in tables.items():
             connection.register("generated", rows)

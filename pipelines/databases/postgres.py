@@ -147,14 +147,16 @@ class Postgres(Database):
         driver = _driver()
         with (
             self._naming_errors(),
-            driver.connect(self.address.resolved) as connection,
+            driver.connect(self.address.resolved, autocommit=True) as connection,
             connection.cursor() as cursor,
         ):
+            # The driver's own transactions refuse to go back to a savepoint after an error.
             transaction = _PostgresTransaction(cursor)
+            transaction.run("BEGIN")
             yield transaction
             for statement in transaction.at_commit:
                 transaction.run(statement)
-            connection.commit()
+            transaction.run("COMMIT")
 
     @contextmanager
     def _reading(self) -> Iterator[Transaction]:
@@ -301,5 +303,7 @@ def _columns_of(table: str) -> str:
 
 def _declared_type(field: pa.Field) -> str:
     """PostgreSQL's name for a type that Arrow has no equal of; otherwise empty."""
+    if isinstance(field.type, pa.UuidType):
+        return "uuid"
     in_metadata = (field.metadata or {}).get(b"ADBC:postgresql:typname", b"")
     return getattr(field.type, "type_name", None) or in_metadata.decode()

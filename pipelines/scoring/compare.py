@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -109,9 +109,10 @@ class Comparison:
     """How many stored rows were compared, and how many of those the version does not give."""
 
     rows: int
-    differing: int = 0
-    examples: list[dict[str, Any]] = field(default_factory=list)
-    inputs_digest: int | None = None
+    differing: int
+    examples: list[dict[str, Any]]
+    inputs_digest: int  # of the source's rows...
+    source_rows: int  # ...and their number
 
 
 def compare(
@@ -123,7 +124,7 @@ def compare(
         fresh.add(batch.scores, batch.hashes)
     inputs_digest = fresh.digests.inputs
     if (fresh.rows, fresh.digests.scores) == (stored.rows, stored.digests.scores):
-        return Comparison(stored.rows, inputs_digest=inputs_digest)
+        return Comparison(stored.rows, 0, [], inputs_digest, fresh.rows)
     names = scorer.predictor.probability_names
     numbered = [f"p{position}" for position in range(len(names))]
     # Rows with neither keys nor an order can only be paired off in the order of their scores.
@@ -142,7 +143,7 @@ def compare(
         [(rows, differing)] = connection.sql(counts).fetchall()
         shown = connection.sql(f"FROM differing ORDER BY place LIMIT {SHOWN_ROWS}").to_arrow_table()
     examples = [_example(row, stored.keys, names) for row in shown.to_pylist()]
-    return Comparison(rows, differing, examples, inputs_digest)
+    return Comparison(rows, differing, examples, inputs_digest, fresh.rows)
 
 
 def _example(row: dict[str, Any], keys: Sequence[str], names: Sequence[str]) -> dict[str, Any]:

@@ -165,9 +165,11 @@ class Planner:
         """Only what the user asks for counts, not the classes and keys of a newer version."""
         scorer = self.versions.chosen
         has_other_keys = bool(self.settings.key) and scorer.keys != record.keys
-        if record.format_version == 1:  # which did not record `toward`
-            return has_other_keys or scorer.reasons != record.reasons
-        return has_other_keys or (scorer.reasons, scorer.toward) != (record.reasons, record.toward)
+        has_more_reasons = scorer.reasons > record.reasons
+        knows_toward = bool(scorer.reasons) and record.format_version > 1
+        return (
+            has_other_keys or has_more_reasons or (knows_toward and scorer.toward != record.toward)
+        )
 
     def _same_scores_again(self, task: Task, record: PartitionRecord) -> Task:
         """By the version that made them if it is still there, so that no probability changes."""

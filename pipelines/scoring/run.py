@@ -184,7 +184,7 @@ def _result(
         version=version,
         out=str(output),
         rows=sum(record.rows for record in records),
-        scored=[name for name, each in outcomes.items() if not each.error and not each.breaches],
+        scored=[name for name, each in outcomes.items() if each.record or name in removed],
         replaced=replaced,
         up_to_date=[record.source_partition for record in plan.kept],
         by_older_versions=[r.source_partition for r in plan.kept if r.model_version != version],

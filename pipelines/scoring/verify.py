@@ -146,7 +146,8 @@ def _verify(
         status = "scores altered" if is_altered else "inputs changed"
         return result.changed(status=status, detail=str(error))
     result = result.changed(rows=found.rows, differing=found.differing, examples=found.examples)
-    if is_altered and (found.differing or not only_selected):
+    selection_is_sound = only_selected and not found.differing and found.rows == found.source_rows
+    if is_altered and not selection_is_sound:
         lost = record.rows - scores.rows
         detail = f"{record.rows:,} rows were stored, and {scores.rows:,} are now" if lost else ""
         return result.changed(status="scores altered", detail=detail)

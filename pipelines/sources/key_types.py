@@ -48,7 +48,7 @@ def key_text(array: pa.Array) -> pa.Array:
         in_utc = array.cast(pa.timestamp(array.type.unit)).cast(pa.string())
         return pc.replace_substring_regex(in_utc, r"( 00:00:00)?(\.0+)?$|(\.\d*[1-9])0+$", r"\3")
     if types.is_decimal(array.type):
-        return pa.array([_spell_decimal(value) for value in array.to_pylist()], pa.string())
+        return pa.array([spell_decimal(value) for value in array.to_pylist()], pa.string())
     if types.is_nested(array.type) or "binary" in str(array.type):
         return pa.array([None if v is None else repr(v) for v in array.to_pylist()], pa.string())
     return array.cast(pa.string())
@@ -89,7 +89,8 @@ def _decoded(array: pa.Array) -> pa.Array:
     return array.dictionary_decode() if types.is_dictionary(array.type) else array
 
 
-def _spell_decimal(value: Decimal | None) -> str | None:
+def spell_decimal(value: Decimal | None) -> str | None:
+    """Every digit that matters, and no exponent."""
     if value is None:
         return None
     text = f"{value:f}"

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 from urllib.parse import quote, unquote
 
 from .arrays import canonical_text
+from .key_types import spell_decimal
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -18,10 +20,17 @@ def partition_name(values: Mapping[str, Any]) -> str:
     """The name for these values, with anything that means something in a path escaped."""
     folders = []
     for column, value in values.items():
-        text = value if isinstance(value, str) else canonical_text(value)
+        text = _spelled(value)
         spelled = NULL_PARTITION if text is None else quote(text, safe="")
         folders.append(f"{quote(column, safe='')}={spelled}")
     return "/".join(folders)
+
+
+def _spelled(value: Any) -> str | None:
+    """Without trimming or rounding, which could give two values one name."""
+    if isinstance(value, str):
+        return value
+    return spell_decimal(value) if isinstance(value, Decimal) else canonical_text(value)
 
 
 def partition_texts(name: str) -> dict[str, str | None]:
