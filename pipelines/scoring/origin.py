@@ -41,6 +41,8 @@ class Origin:
         if record.row_filter == self.row_filter or (record.is_whole and partition.is_whole):
             return None
         then = f"the filter {record.row_filter}" if record.row_filter else "no filter"
+        if record.source is None:
+            then = "a filter that was not recorded, or none"
         return f"was scored with {then}, and this run has {self.row_filter or 'none'}"
 
 

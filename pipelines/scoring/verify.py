@@ -88,11 +88,23 @@ def verify(settings: VerifySettings, data: Any = None) -> Verification:
             result = _verify(output, stored[name], partitions.get(name), versions, own_filter)
             if result.rows or result.status != "verified":
                 results.append(result)
+        _refuse_if_rescored(results, stored, output)
     if not results:
         raise TanError(f"{output}: holds no scores of the rows that the filter selects")
     passed = all(result.status == "verified" for result in results)
     rows = sum(result.rows for result in results)
     return Verification(out=str(output), passed=passed, rows=rows, partitions=results)
+
+
+def _refuse_if_rescored(
+    results: list[VerifiedPartition], before: dict[str, Stored], output: Output
+) -> None:
+    """Verifying takes no lock, and scores that a run has just replaced were not altered."""
+    failed = [result.partition for result in results if result.status != "verified"]
+    now = output.current([]) if failed else {}
+    for name in failed:
+        if name not in now or now[name].record != before[name].record:
+            raise Unavailable(f"{output}: was scored while it was being verified; run again")
 
 
 def _selected(stored: dict[str, Stored], source: Source, settings: VerifySettings) -> list[str]:

@@ -83,6 +83,11 @@ class RecordsFolder:
     def archive(self, file: Location, folder: str, is_readable: bool) -> None:
         """Keep a file that is about to be replaced. A damaged one gets an ending that keeps it
         out of queries."""
+        earlier = [info.base_name for info in (self.root / "history" / folder).entries()]
+        newest = max((name for name in earlier if name.startswith(REPLACED_AT)), default=None)
+        for kept in (self.root / "history" / folder / newest).files_below() if newest else ():
+            if kept.has_same_bytes(file):  # by a try that then failed to replace it
+                kept.delete_with_empty_folders(self.root)
         copy = self.archived(folder, datetime.now(UTC))
         file.copy_to(copy if is_readable else copy.parent / "tan-scores.damaged", self.drafts)
 

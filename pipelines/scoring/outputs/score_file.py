@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -27,7 +28,7 @@ class Footer:
     rows: int | None = None
     text: bytes | None = None  # of the record
 
-    @property
+    @cached_property
     def record(self) -> PartitionRecord | None:
         """None if there is none, or it is damaged."""
         return read_record(self.text, {})
