@@ -1,19 +1,25 @@
-"""Bin edges from a sketch: equal frequency, equal width, and Fayyad-Irani entropy (MDL)."""
+"""Bin edges from a sketch: equal frequency, equal width, and Fayyad-Irani entropy (MDL).
+
+Methods first choose cuts, where cut i falls after bucket i of the sketch. Cuts then become edges.
+A bin holds the numbers above one edge, up to and including the next.
+"""
 
 from __future__ import annotations
 
-import heapq
 import math
 
 import numpy as np
 
-from .information import xlogx
+from .entropy_cuts import entropy_cuts
+from .information import TINY
 from .options import BinMethod
 from .schema import Floats
 from .sketch import Sketch
 
-MAX_MDL_CUTS = 40
+# A column with no more distinct numbers is likely a code or a grade, such as the month.
 FEW_VALUES = 12
+# So many significant digits tell any two floats apart.
+FLOAT_DIGITS = 17
 
 
 def keeps_every_value(sketch: Sketch, method: BinMethod, bins: int) -> bool:
@@ -26,94 +32,82 @@ def bin_edges(sketch: Sketch, method: BinMethod, bins: int, whole: bool) -> tupl
     """Strictly increasing edges; `whole` says that the column holds only whole numbers."""
     totals = sketch.counts.sum(axis=1)
     if keeps_every_value(sketch, method, bins):
-        return _place(sketch, set(range(len(totals) - 1)), set(), whole)
-    share = 1 / bins if "quantile" in method else 0.5
-    dominant = set(np.flatnonzero(totals >= share * totals.sum()).tolist())
+        every_cut = set(range(len(totals) - 1))
+        return tuple(sorted(_edges_at(sketch, every_cut, set(), whole)))
+
+    # A dominant value, such as the zero of an amount, gets a bin to itself: a cut on each side.
+    dominant_share = 1 / bins if "quantile" in method else 0.5
+    dominant = set(np.flatnonzero(totals >= dominant_share * totals.sum()).tolist())
     cuts = dominant | {bucket - 1 for bucket in dominant}
     if "quantile" in method:
         cuts |= _quantile_cuts(totals, dominant, bins)
     if "mdl" in method:
-        cuts |= _entropy_cuts(sketch.counts)
-    edges = set(_place(sketch, cuts, dominant, whole))
+        cuts |= entropy_cuts(sketch.counts)
+    edges = _edges_at(sketch, cuts, dominant, whole)
     if method == "width":
-        low, high = sketch.lows[0] / bins, sketch.highs[-1] / bins
-        steps = (low * (bins - step) + high * step for step in range(1, bins))
-        edges |= {float(math.floor(edge) if whole else f"{edge:.15g}") for edge in steps}
+        edges |= _equal_width_edges(sketch, bins, whole)
     return tuple(sorted(edges))
 
 
 def bin_shares(sketch: Sketch, edges: tuple[float, ...]) -> Floats:
-    """The share of the sketched numbers in each bin."""
-    totals = np.bincount(np.searchsorted(edges, sketch.lows), sketch.counts.sum(1), len(edges) + 1)
-    return np.asarray(totals / max(totals.sum(), 1e-300))
+    """The share of the sketched numbers in each bin, shaped (edges + 1,)."""
+    bin_of_bucket = np.searchsorted(edges, sketch.lows)
+    totals = np.bincount(bin_of_bucket, sketch.counts.sum(axis=1), len(edges) + 1)
+    return np.asarray(totals / max(totals.sum(), TINY))
 
 
 def _quantile_cuts(totals: Floats, dominant: set[int], bins: int) -> set[int]:
-    """Cut i falls after bucket i. The rows that no dominant value holds share the other bins."""
+    """The rows that no dominant value holds share the other bins equally."""
     rest = totals.copy()
     rest[list(dominant)] = 0
     running = np.cumsum(rest)
-    left = max(bins - len(dominant), 1)
-    return set(np.searchsorted(running, np.arange(1, left) * running[-1] / left).tolist())
+    other_bins = max(bins - len(dominant), 1)
+    rows_below = np.arange(1, other_bins) * running[-1] / other_bins
+    return set(np.searchsorted(running, rows_below).tolist())
 
 
-def _entropy_cuts(counts: Floats) -> set[int]:
-    """Recursive splits that pass the MDL test, the most informative first."""
-    cuts: set[int] = set()
-    pending: list[tuple[float, int, int, int]] = []
-
-    def consider(start: int, stop: int) -> None:
-        if stop - start > 1 and (split := _best_split(counts[start:stop])):
-            heapq.heappush(pending, (-split[0], start + split[1], start, stop))
-
-    consider(0, len(counts))
-    while pending and len(cuts) < MAX_MDL_CUTS:
-        _, cut, start, stop = heapq.heappop(pending)
-        cuts.add(cut)
-        consider(start, cut + 1)
-        consider(cut + 1, stop)
-    return cuts
-
-
-def _best_split(counts: Floats) -> tuple[float, int] | None:
-    def cost(tables: Floats) -> Floats:  # rows times entropy, in nats
-        return np.asarray(xlogx(tables.sum(axis=-1)) - xlogx(tables).sum(axis=-1))
-
-    running = np.cumsum(counts, axis=0)
-    total, left = running[-1], running[:-1]
-    remaining = cost(left) + cost(total - left)
-    best = int(remaining.round(9).argmin())
-    gain = float(cost(total) - remaining[best])
-    whole, below, above = (
-        np.count_nonzero(part) * cost(part) / max(part.sum(), 1e-300)
-        for part in (total, left[best], total - left[best])
-    )
-    naming = math.log(3 ** int(np.count_nonzero(total)) - 2)
-    threshold = math.log(max(total.sum() - 1, 1)) + naming - (whole - below - above)
-    return (gain, best) if gain > threshold else None
-
-
-def _place(sketch: Sketch, cuts: set[int], dominant: set[int], whole: bool) -> tuple[float, ...]:
-    """Turn cuts into short decimals that stay clear of the values on either side."""
-    lows, highs = sketch.lows.tolist(), sketch.highs.tolist()
+def _equal_width_edges(sketch: Sketch, bins: int, whole: bool) -> set[float]:
+    low = sketch.lows[0] / bins  # divided first, so that the widest range cannot overflow
+    high = sketch.highs[-1] / bins
     edges = set()
-    for cut in (cut for cut in cuts if 0 <= cut < len(lows) - 1):
+    for step in range(1, bins):
+        edge = low * (bins - step) + high * step
+        if whole:
+            edges.add(float(math.floor(edge)))
+        else:
+            edges.add(float(f"{edge:.15g}"))  # 0.3, not 0.30000000000000004
+    return edges
+
+
+def _edges_at(sketch: Sketch, cuts: set[int], dominant: set[int], whole: bool) -> set[float]:
+    """Turn cuts into short decimals that stay clear of the values on either side.
+
+    Beside a dominant whole number or zero, the edge is tight, so that its bin holds nothing else.
+    """
+    lows = sketch.lows.tolist()
+    highs = sketch.highs.tolist()
+    edges = set()
+    for cut in cuts:
+        if not 0 <= cut < len(lows) - 1:
+            continue
         if cut in dominant and (whole or lows[cut] == 0):
             edges.add(float(math.floor(highs[cut])))
         elif cut + 1 in dominant and whole:
             edges.add(float(math.ceil(lows[cut + 1]) - 1))
         else:
+            # The edge may fall inside a bucket, for a shorter decimal, but not a dominant one.
             below = highs[cut] if cut in dominant else lows[cut]
             above = lows[cut + 1] if cut + 1 in dominant else highs[cut + 1]
             edge = _short_decimal(below, above)
             edges.add(float(math.floor(edge)) if whole else edge)
-    return tuple(sorted(edges))
+    return edges
 
 
 def _short_decimal(low: float, high: float) -> float:
     """The shortest decimal in the middle half of (low, high); `low` if no float lies there."""
-    middle, reach = low / 2 + high / 2, high / 4 - low / 4
-    for digits in range(1, 18):
+    middle = low / 2 + high / 2
+    reach = high / 4 - low / 4
+    for digits in range(1, FLOAT_DIGITS + 1):
         rounded = float(f"{middle:.{digits}g}")
         if abs(rounded - middle) <= reach and low < rounded < high:
             return rounded

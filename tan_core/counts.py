@@ -14,7 +14,7 @@ Scope = tuple[int, ...]
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 MAX_TABLE_CELLS = 2**20  # no learner joins attributes whose table would be larger
-RETAINED_CELLS = 2**24
+RETAINED_CELLS = 2**24  # 128 MB of floats: about what `stream` counts in a pass, or keeps
 
 
 class CountSource(Protocol):
@@ -38,17 +38,21 @@ class Counts:
 
     @property
     def rows(self) -> float:
+        """How many rows were counted; with row weights, their sum."""
         return float(self[()].sum())
 
     def cells(self, scope: Scope) -> int:
+        """The size of a scope's table, class axis included."""
         sizes = self.schema.sizes
         return math.prod([sizes[attribute] for attribute in scope]) * self.schema.target.size
 
     def __getitem__(self, scope: Scope) -> Floats:
+        """The table shaped (scope..., class). If it is not known, that costs a pass."""
         ascending = tuple(sorted(scope))
         if ascending not in self.known:
             self.fetch([scope])
-        return self.known[ascending].transpose(*map(ascending.index, scope), len(scope))
+        axes = [ascending.index(attribute) for attribute in scope]
+        return self.known[ascending].transpose(*axes, len(scope))
 
     def fetch(self, scopes: Iterable[Scope]) -> None:
         """Count, in one pass, those of the scopes that are not known yet."""
@@ -60,13 +64,17 @@ class Counts:
         """The tables of ascending scopes in chunks; `keep` retains them if all fit in memory."""
         cells = [self.cells(scope) for scope in scopes]
         keep = keep and sum(cells) <= RETAINED_CELLS
-        start = held = 0
+        start = 0
+        chunk_cells = 0
         for stop, size in enumerate(cells, 1):
-            held += size
-            if held > RETAINED_CELLS or stop == len(scopes):
-                missing = [scope for scope in scopes[start:stop] if scope not in self.known]
-                new = dict(zip(missing, self.source.counts(missing), strict=True))
-                yield [new[s] if s in new else self.known[s] for s in scopes[start:stop]]
-                if keep:
-                    self.known.update(new)
-                start, held = stop, 0
+            chunk_cells += size
+            if chunk_cells <= RETAINED_CELLS and stop < len(scopes):
+                continue
+            chunk = scopes[start:stop]
+            missing = [scope for scope in chunk if scope not in self.known]
+            new = dict(zip(missing, self.source.counts(missing), strict=True))
+            yield [new[scope] if scope in new else self.known[scope] for scope in chunk]
+            if keep:
+                self.known.update(new)
+            start = stop
+            chunk_cells = 0

@@ -30,7 +30,9 @@ class Dependence:
         return measure_each(mutual_information, [self.counts[scope] for scope in singles])
 
     def by_relevance(self) -> list[int]:
-        return [self.attributes[i] for i in ranked(self.relevance[self.attributes])]
+        """The chosen attributes, those that tell most about the class first."""
+        order = ranked(self.relevance[self.attributes])
+        return [self.attributes[position] for position in order]
 
     @cached_property
     def pairs(self) -> list[Scope]:
@@ -48,8 +50,12 @@ class Dependence:
         return self.measured_cmi
 
     def measure(self, measure: Callable[[Floats], Floats] | None) -> Floats:
-        """Apply a measure to every pair's table. CMI is taken in the same pass."""
-        results, cmi = [np.zeros(0)], [np.zeros(0)]
+        """Apply a measure to every pair's table. CMI is taken in the same pass.
+
+        `measure` gets stacks of tables shaped (pairs, A, B, class). Its results are flattened.
+        """
+        results = [np.zeros(0)]
+        cmi = [np.zeros(0)]
         for tables in self.counts.stream(self.pairs, keep=True):
             if measure:
                 results.append(measure_each(measure, tables).ravel())
@@ -61,7 +67,9 @@ class Dependence:
 
     def matrix(self, values: Floats) -> Floats:
         """Values of `pairs` as a symmetric matrix, with minus infinity for all other pairs."""
-        matrix = np.full((len(self.counts.schema.variables),) * 2, -np.inf)
+        attributes = len(self.counts.schema.variables)
+        matrix = np.full((attributes, attributes), -np.inf)
         first, second = np.array(self.pairs, np.intp).reshape(-1, 2).T
-        matrix[first, second] = matrix[second, first] = values
+        matrix[first, second] = values
+        matrix[second, first] = values
         return matrix

@@ -16,16 +16,19 @@ import numpy as np
 
 from .counts import Scope
 from .graph import ancestors, elimination_order
+from .information import TINY
 from .lookup import with_unobserved
 from .model import Factor
 from .schema import CLASS, Floats, Ints, Mask
 
-WORKING_CELLS = 2**23
+WORKING_CELLS = 2**23  # 64 MB of floats; a step that needs more takes fewer rows at a time
 RESCALE_EVERY = 8  # products of probabilities, before they could underflow
 
 
 @dataclass(frozen=True)
 class _Message:
+    """What summing out one attribute leaves for the bucket of the next, on some rows."""
+
     rows: Ints
     scope: Scope  # in elimination order
     values: Floats  # (scope..., class, rows)
@@ -36,15 +39,25 @@ class _TooLargeError(Exception):
 
 
 class Eliminator:
-    """The log of the sum, over unobserved values, of the factors that touch those values."""
+    """The log of the sum, over unobserved values, of the factors that touch those values.
+
+    `sizes` holds each attribute's levels, and `width` the length of the class axis. With `as_odds`
+    there are two classes, and the result is the second less the first.
+    """
 
     def __init__(
         self, factors: Sequence[Factor], sizes: Sequence[int], width: int, as_odds: bool
     ) -> None:
-        self.sizes, self.width, self.as_odds = sizes, width, as_odds
+        self.sizes = sizes
+        self.width = width
+        self.as_odds = as_odds
         cliques = elimination_order((factor.scope for factor in factors), sizes.__getitem__)
+        # Each attribute's turn to be summed out, and the later ones that it is then joined to.
         self.rank = {clique[0]: position for position, clique in enumerate(cliques)}
-        self.neighbours = {c[0]: sorted(c[1:], key=self.rank.__getitem__) for c in cliques}
+        self.neighbours: dict[int, list[int]] = {}
+        for node, *later in cliques:
+            self.neighbours[node] = sorted(later, key=self.rank.__getitem__)
+
         self.children: dict[int, list[int]] = defaultdict(list)
         self.touching: dict[int, list[tuple[Scope, Floats]]] = defaultdict(list)
         parents = {}
@@ -57,17 +70,21 @@ class Eliminator:
                 self.touching[attribute].append((factor.scope, values))
                 if attribute != conditional.child:
                     self.children[attribute].append(conditional.child)
+        # Children before their parents.
         self.upwards = sorted(self.rank, key=lambda node: -len(ancestors(parents, [node])))
-        self.blankets = {
-            node: tuple(sorted({a for scope, _ in own for a in scope} - {node}))
-            for node, own in self.touching.items()
-        }
+        # The other attributes in each attribute's factors.
+        self.blankets: dict[int, Scope] = {}
+        for node, own in self.touching.items():
+            around = {attribute for scope, _ in own for attribute in scope}
+            self.blankets[node] = tuple(sorted(around - {node}))
+
+        # Filled as rows ask for them: see `_alone` and `_gather`.
         self.alone: dict[int, Floats] = {}
         self.demand: Counter[int] = Counter()
         self.layouts: dict[tuple[int, int, Scope], tuple[Scope, Floats]] = {}
 
     def __call__(self, codes: Ints, unobserved: Mask) -> Floats:
-        """Shaped (width, rows), or (1, rows) as odds."""
+        """Arguments are shaped (attributes, rows); the result (width, rows), or (1, rows)."""
         try:
             return self._eliminate(codes, unobserved)
         except _TooLargeError:
@@ -75,23 +92,22 @@ class Eliminator:
             return np.hstack([self(codes[:, half], unobserved[:, half]) for half in halves])
 
     def _eliminate(self, codes: Ints, unobserved: Mask) -> Floats:
-        # An unobserved attribute with nothing observed below it sums to one and is skipped.
-        summed, live = np.zeros_like(unobserved), ~unobserved
-        for node in self.upwards:
-            for child in self.children[node]:
-                summed[node] |= True if child == CLASS else live[child]
-            summed[node] &= unobserved[node]
-            live[node] |= summed[node]
+        summed = self._needing_sums(unobserved)
         result = np.zeros((1 if self.as_odds else self.width, codes.shape[1]))
         totals = result[0] if len(result) == 1 else result  # one axis indexes faster
         buckets: dict[int, list[_Message]] = defaultdict(list)
-        for node in filter(self.children.__getitem__, self.rank):
+        for node in self.rank:
+            if not self.children[node]:
+                continue
             for rows, free, inbox in self._groups(node, buckets.pop(node, []), summed):
-                cells = math.prod(self.sizes[a] for a in (node, *free)) * self.width
+                cells = math.prod(self.sizes[attribute] for attribute in (node, *free)) * self.width
                 cells += self.sizes[node] * self.width * (len(self.touching[node]) + len(inbox))
                 if cells * len(rows) > WORKING_CELLS and codes.shape[1] > 1:
                     raise _TooLargeError
-                if not free and not inbox and (table := self._alone(node, len(rows))) is not None:
+                table = None
+                if not free and not inbox:
+                    table = self._alone(node, len(rows))
+                if table is not None:
                     logs = table.take(self._cells(self.blankets[node], codes, rows), axis=1)
                 else:
                     logs, values = self._sum_out(node, free, inbox, codes, rows)
@@ -100,19 +116,33 @@ class Eliminator:
                 totals[..., rows] += logs.reshape(*totals.shape[:-1], len(rows))
         return result
 
+    def _needing_sums(self, unobserved: Mask) -> Mask:
+        """An unobserved attribute with nothing observed below it sums to one and is skipped."""
+        summed = np.zeros_like(unobserved)
+        matters = ~unobserved
+        for node in self.upwards:
+            for child in self.children[node]:
+                summed[node] |= True if child == CLASS else matters[child]
+            summed[node] &= unobserved[node]
+            matters[node] |= summed[node]
+        return summed
+
     def _sum_out(
         self, node: int, free: Scope, inbox: Sequence[_Message], codes: Ints, rows: Ints
     ) -> tuple[Floats, Floats]:
         """The sum over `node`: a log scale for each row, and values over the `free` attributes."""
-        scope, logs = (node, *free), np.zeros((self.width, len(rows)))
+        scope = (node, *free)
+        logs = np.zeros((self.width, len(rows)))
         parts = [self._gather(node, i, scope, codes, rows) for i in range(len(self.touching[node]))]
         for message in inbox:
+            # A row that the message lacks reads a padding of ones, at place -1.
             places = np.searchsorted(message.rows, rows)
             places[message.rows.take(places, mode="clip") != rows] = -1
             if (places >= 0).any():
                 padded = np.concatenate([message.values, np.ones_like(message.values[..., :1])], -1)
                 absent = [axis for axis, a in enumerate(scope) if a not in message.scope]
                 parts.append(np.expand_dims(padded.take(places, axis=-1), absent))
+        # The largest is multiplied in as the sum is taken, so the full product is never held.
         *smaller, largest = sorted(parts, key=lambda part: math.prod(part.shape[:-1]))
         product = np.ones([1] * len(scope) + [self.width, 1])
         for position, part in enumerate(smaller, 1):
@@ -122,7 +152,9 @@ class Eliminator:
         values = np.einsum("v...,v...->...", product, largest)
         logs += _rescale(values)
         values = np.broadcast_to(values, (*values.shape[:-1], len(rows)))
-        return logs[1:] - logs[:1] if self.as_odds else logs, values
+        if self.as_odds:
+            logs = logs[1:] - logs[:1]
+        return logs, values
 
     def _alone(self, node: int, rows: int) -> Floats | None:
         """For a node summed out by itself, the result under every setting of its neighbours, once
@@ -130,11 +162,12 @@ class Eliminator:
         shape = [self.sizes[attribute] + 1 for attribute in self.blankets[node]]
         self.demand[node] += rows
         affordable = min(self.demand[node], WORKING_CELLS // (self.sizes[node] * self.width))
-        if node not in self.alone and (cells := math.prod(shape)) <= affordable:
-            codes = dict(
-                zip(self.blankets[node], np.indices(shape).reshape(-1, cells), strict=True)
-            )
-            self.alone[node] = self._sum_out(node, (), (), cast(Ints, codes), np.arange(cells))[0]
+        cells = math.prod(shape)
+        if node not in self.alone and cells <= affordable:
+            settings = np.indices(shape).reshape(-1, cells)
+            codes = dict(zip(self.blankets[node], settings, strict=True))  # indexed like an array
+            logs, _ = self._sum_out(node, (), (), cast(Ints, codes), np.arange(cells))
+            self.alone[node] = logs
         return self.alone.get(node)
 
     def _groups(
@@ -142,7 +175,9 @@ class Eliminator:
     ) -> Iterator[tuple[Ints, Scope, Sequence[_Message]]]:
         """The rows that sum `node` out, split by which later attributes are summed with it, and
         by whether they have messages."""
-        rows, later = np.flatnonzero(summed[node]), self.neighbours[node]
+        rows = np.flatnonzero(summed[node])
+        later = self.neighbours[node]
+        # For each row: a flag for each later attribute, then one for having a message.
         involved = np.zeros((len(later) + 1, len(rows)), np.bool_)
         for position, attribute in enumerate(later):
             if attribute in self.blankets[node]:
@@ -158,10 +193,12 @@ class Eliminator:
             if same.any():
                 yield rows.compress(same), free, inbox if pattern[-1] else ()
             rest = np.flatnonzero(~same)
-            rows, involved = rows.take(rest), involved.take(rest, axis=1)
+            rows = rows.take(rest)
+            involved = involved.take(rest, axis=1)
             pattern = involved[:, :1].ravel()
 
     def _cells(self, attributes: Scope, codes: Ints, rows: Ints) -> Ints:
+        """Each row's cell in a flat table whose attributes have an extra, unobserved level."""
         cells = np.zeros(len(rows), np.intp)
         for attribute in attributes:
             cells *= self.sizes[attribute] + 1
@@ -189,6 +226,6 @@ class Eliminator:
 
 def _rescale(values: Floats) -> Floats:
     """Make values shaped (..., class, rows) sum to one in place; return the log of their sums."""
-    sums = np.maximum(values.sum(axis=tuple(range(values.ndim - 2))), 1e-300)
+    sums = np.maximum(values.sum(axis=tuple(range(values.ndim - 2))), TINY)
     values /= sums
     return np.asarray(np.log(sums))

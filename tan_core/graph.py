@@ -17,12 +17,13 @@ TIE_DECIMALS = 12  # weights that agree this far are tied: the rest is rounding 
 
 def ranked(weights: Floats) -> list[int]:
     """Positions from the greatest weight down; ties go to the earlier position."""
-    return [int(i) for i in np.argsort(-weights.round(TIE_DECIMALS), kind="stable")]
+    order = np.argsort(-weights.round(TIE_DECIMALS), kind="stable")
+    return [int(position) for position in order]
 
 
 def maximum_spanning_forest(edges: Sequence[tuple[int, ...]], weights: Floats) -> list[int]:
     """The positions of the edges that Kruskal's algorithm takes."""
-    leader = {node: node for edge in edges for node in edge}
+    leader = {node: node for edge in edges for node in edge}  # leads to the head of its tree
 
     def find(node: int) -> int:
         while leader[node] != node:
@@ -46,18 +47,21 @@ def orient(edges: Iterable[tuple[int, ...]], roots: Sequence[int]) -> dict[int, 
     neighbours = _neighbours(edges)
     parents: dict[int, tuple[int, ...]] = {}
     for root in roots:
-        if root not in parents:
-            parents[root], reached = (), [root]
-            for node in reached:
-                children = sorted(neighbours[node] - parents.keys())
-                parents.update(dict.fromkeys(children, (node,)))
-                reached += children
+        if root in parents:
+            continue
+        parents[root] = ()
+        reached = [root]
+        for node in reached:  # which grows meanwhile: a breadth-first walk
+            for child in sorted(neighbours[node] - parents.keys()):
+                parents[child] = (node,)
+                reached.append(child)
     return parents
 
 
 def ancestors(parents: Mapping[int, Collection[int]], nodes: Iterable[int]) -> set[int]:
     """The nodes and all that lead to them."""
-    found, pending = set(), list(nodes)
+    found = set()
+    pending = list(nodes)
     while pending:
         node = pending.pop()
         if node not in found:
@@ -67,7 +71,9 @@ def ancestors(parents: Mapping[int, Collection[int]], nodes: Iterable[int]) -> s
 
 
 def markov_blanket(parents: Parents, node: int) -> set[int]:
-    return _neighbours((child, *above) for child, above in parents.items())[node]
+    """A node's parents, its children, and their other parents."""
+    families = [(child, *above) for child, above in parents.items()]
+    return _neighbours(families)[node]
 
 
 def d_separated(parents: Parents, first: int, second: int, given: Collection[int]) -> bool:
@@ -81,7 +87,11 @@ def d_separated(parents: Parents, first: int, second: int, given: Collection[int
 def elimination_order(
     scopes: Iterable[tuple[int, ...]], size: Callable[[int], int]
 ) -> list[tuple[int, ...]]:
-    """Each node, then its neighbours when it is summed out: least fill first, then least size."""
+    """Each node, then its neighbours when it is summed out: least fill first, then least size.
+
+    Summing a node out joins all its neighbours. Its fill is the edges that this adds, and its size
+    the cells of the table over those neighbours. `size` gives a node's number of levels.
+    """
     neighbours = _neighbours(scopes)
 
     def cost(node: int) -> tuple[int, int, int]:
@@ -99,12 +109,17 @@ def elimination_order(
         for other in around:
             neighbours[other] |= around
             neighbours[other] -= {node, other}
-        stale = around.union(*(neighbours[other] for other in around)) if fill else around
-        costs.update({other: cost(other) for other in stale})
+        stale = set(around)
+        if fill:  # new edges also change the fill of whatever is next to their ends
+            for other in around:
+                stale |= neighbours[other]
+        for other in stale:
+            costs[other] = cost(other)
     return cliques
 
 
 def _neighbours(cliques: Iterable[tuple[int, ...]]) -> defaultdict[int, set[int]]:
+    """The undirected graph that joins every two nodes of each clique."""
     neighbours: defaultdict[int, set[int]] = defaultdict(set)
     for clique in cliques:
         for node in clique:

@@ -9,9 +9,17 @@ import numpy as np
 
 from .schema import Floats
 
+# Stands in for zero in a logarithm or a divisor, and is too small to change any other number.
+TINY = 1e-300
+# An empty level would make the stability index infinite, so it counts as this share.
+LEAST_SHARE = 1e-4
+# Tables are stacked up to this many cells (a megabyte), so that temporaries stay small.
+STACKED_CELLS = 2**17
+
 
 def xlogx(counts: Floats) -> Floats:
-    return np.asarray(counts * np.log(np.maximum(counts, 1e-300)))
+    """x ln x of every cell, which is 0 where x is 0."""
+    return np.asarray(counts * np.log(np.maximum(counts, TINY)))
 
 
 def mutual_information(tables: Floats) -> Floats:
@@ -21,7 +29,8 @@ def mutual_information(tables: Floats) -> Floats:
 
 def conditional_mutual_information(tables: Floats) -> Floats:
     """I(A; B | C) of tables shaped (..., A, B, C)."""
-    first, second = np.einsum("...abc->...ac", tables), np.einsum("...abc->...bc", tables)
+    first = np.einsum("...abc->...ac", tables)
+    second = np.einsum("...abc->...bc", tables)
     classes = first.sum(axis=-2)
     gain = (
         xlogx(tables).sum(axis=(-3, -2, -1))
@@ -29,7 +38,8 @@ def conditional_mutual_information(tables: Floats) -> Floats:
         - xlogx(first).sum(axis=(-2, -1))
         - xlogx(second).sum(axis=(-2, -1))
     )
-    return np.asarray(np.maximum(gain / np.maximum(classes.sum(axis=-1), 1e-300), 0.0))
+    rows = np.maximum(classes.sum(axis=-1), TINY)
+    return np.asarray(np.maximum(gain / rows, 0.0))  # rounding can leave it just below zero
 
 
 def chi_square(table: Floats) -> float:
@@ -40,24 +50,37 @@ def chi_square(table: Floats) -> float:
 
 
 def entropy(counts: Floats) -> float:
+    """The entropy of the distribution that the counts are in proportion to."""
     return float(-xlogx(counts / counts.sum()).sum())
 
 
 def stability_index(expected: Floats, actual: Floats) -> float:
-    """The population stability index of two histograms; an empty level counts as 0.01%."""
-    before, after = (np.maximum(h / max(h.sum(), 1e-300), 1e-4) for h in (expected, actual))
+    """The population stability index of two histograms over the same levels."""
+    before = _shares(expected)
+    after = _shares(actual)
     return float(((after - before) * np.log(after / before)).sum())
 
 
+def _shares(histogram: Floats) -> Floats:
+    return np.asarray(np.maximum(histogram / max(histogram.sum(), TINY), LEAST_SHARE))
+
+
 def measure_each(measure: Callable[[Floats], Floats], tables: Sequence[Floats]) -> Floats:
-    """Apply a measure to many tables, stacking those of one shape to spare Python's overhead."""
+    """Apply a measure to many tables, stacking those of one shape to spare Python's overhead.
+
+    The result's first axis follows the order of `tables`.
+    """
+    if not tables:
+        return np.zeros(0)
     by_shape = defaultdict(list)
     for position, table in enumerate(tables):
         by_shape[table.shape].append(position)
-    positions, results = [], []
-    for same in by_shape.values():
-        step = max(1, 2**17 // tables[same[0]].size)
-        for start in range(0, len(same), step):
-            positions += same[start : start + step]
-            results.append(measure(np.array([tables[i] for i in same[start : start + step]])))
-    return np.concatenate(results)[np.argsort(positions)] if results else np.zeros(0)
+    measured_order = []
+    results = []
+    for positions in by_shape.values():
+        step = max(1, STACKED_CELLS // tables[positions[0]].size)
+        for start in range(0, len(positions), step):
+            chosen = positions[start : start + step]
+            measured_order += chosen
+            results.append(measure(np.array([tables[position] for position in chosen])))
+    return np.concatenate(results)[np.argsort(measured_order)]

@@ -12,13 +12,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .schema import Floats, Ints, Schema
+from .information import TINY
+from .schema import Floats, Ints, Mask, Schema
 
-HEAVY = 32  # expected copies in a sample, from which a pattern is always kept
+# A pattern that a sample of plain rows would hold this often is too large to leave to chance.
+HEAVY = 32
+
+# Fitting takes time by patterns times classes. Each class brings its own patterns, so this budget
+# is shared out by the square of the classes.
+FITTING_BUDGET = 600_000
+# It also takes time by the terms. With this many attributes the budget halves, and so on.
+WIDE_TABLE = 128
+# With very many classes, each still needs some rows to set its intercept.
+LEAST_PER_CLASS = 20
+# The sample only fits a weight for each term, and the tables come from all rows. So it can stop.
+MOST_PER_CLASS = 50_000
+
+# Repeats are spotted by this many leading bits of the hash: a table that fits a processor's cache.
+REPEAT_BITS = 18
 
 
 @dataclass(frozen=True)
 class Sample:
+    """Distinct patterns of codes and class. Arrays are shaped (patterns,) unless noted."""
+
     codes: Ints  # (attributes, patterns)
     labels: Ints
     hashes: Ints  # uint64, of the attributes only: the classes of one x are drawn together
@@ -30,18 +47,23 @@ class Sample:
 
     @property
     def weights(self) -> Floats:
-        return self.copies if self.rates is None else self.copies / self.rates
+        """How many rows each pattern stands for, those that were not drawn included."""
+        if self.rates is None:
+            return self.copies
+        return self.copies / self.rates
 
     def take(self, rows: Ints) -> Sample:
+        """The patterns at these positions."""
         rates = None if self.rates is None else self.rates[rows]
         codes = self.codes.take(rows, axis=1)
         return Sample(codes, self.labels[rows], self.hashes[rows], self.copies[rows], rates)
 
 
 def patterns_per_class(schema: Schema) -> int:
-    """Fitting costs rows times classes times terms, so more of the others means fewer rows."""
-    classes, attributes = schema.target.size, len(schema.variables)
-    return min(max(600_000 // classes**2 // (1 + attributes // 128), 20), 50_000)
+    """How many patterns each class keeps: fewer with more classes or attributes, to bound time."""
+    width = 1 + len(schema.variables) // WIDE_TABLE
+    affordable = FITTING_BUDGET // schema.target.size**2 // width
+    return min(max(affordable, LEAST_PER_CLASS), MOST_PER_CLASS)
 
 
 def candidates(
@@ -53,27 +75,45 @@ def candidates(
     if it repeats.
     """
     wanted = np.arange(len(hashes))
-    if limits is not None and copies is None and limits.min() < 2**63:
-        leading = (hashes >> 32).astype(np.uint32)  # sorting these spares a far slower argsort
-        ordered = np.sort(leading)
-        repeats = np.zeros(2**18, np.bool_)
-        repeats[ordered[1:][ordered[1:] == ordered[:-1]] >> 14] = True
-        wanted = np.flatnonzero((hashes <= limits.take(labels)) | repeats.take(leading >> 14))
+    if limits is not None and copies is None and limits.min() < 2**63:  # else few are ruled out
+        wanted = np.flatnonzero((hashes <= limits.take(labels)) | _may_repeat(hashes))
     wanted = wanted[np.argsort(hashes[wanted])]
     wanted = wanted[np.argsort(labels[wanted], kind="stable")]
-    rows, totals = [wanted[:0]], [np.zeros(0)]
-    for members in np.split(wanted, np.flatnonzero(np.diff(labels[wanted])) + 1):
+    class_starts = np.flatnonzero(np.diff(labels[wanted])) + 1
+
+    rows = [wanted[:0]]
+    totals = [np.zeros(0)]
+    for members in np.split(wanted, class_starts):
         if not len(members):
             continue
-        own = hashes[members]
-        first = np.flatnonzero(np.concatenate([[True], own[1:] != own[:-1]]))
-        total = np.add.reduceat(np.ones(len(own)) if copies is None else copies[members], first)
-        keep = np.arange(len(first)) <= per_class
-        repeated = np.flatnonzero(~keep & (total > total.min()))
-        keep[repeated[np.argsort(-total[repeated], kind="stable")[:per_class]]] = True
-        rows.append(members[first[keep]])
+        ordered = hashes[members]
+        starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        member_copies = np.ones(len(members)) if copies is None else copies[members]
+        total = np.add.reduceat(member_copies, starts)
+        keep = _worth_keeping(total, per_class)
+        rows.append(members[starts[keep]])
         totals.append(total[keep])
     return np.concatenate(rows), np.concatenate(totals)
+
+
+def _may_repeat(hashes: Ints) -> Mask:
+    """True for every hash that occurs twice, and for a few others."""
+    leading = (hashes >> 32).astype(np.uint32)  # sorting these spares a far slower argsort
+    ordered = np.sort(leading)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    unused_bits = 32 - REPEAT_BITS
+    has_repeat = np.zeros(2**REPEAT_BITS, np.bool_)
+    has_repeat[repeated >> unused_bits] = True
+    return has_repeat.take(leading >> unused_bits)
+
+
+def _worth_keeping(copies: Floats, per_class: int) -> Mask:
+    """Of one class's patterns in hash order: the first, and the most repeated of the others."""
+    keep = np.arange(len(copies)) <= per_class  # one too many tells `draw` that there were more
+    repeated = np.flatnonzero(~keep & (copies > copies.min()))
+    commonest = np.argsort(-copies[repeated], kind="stable")[:per_class]
+    keep[repeated[commonest]] = True
+    return keep
 
 
 def merge_samples(parts: Sequence[Sample], per_class: int) -> Sample:
@@ -90,17 +130,20 @@ def merge_samples(parts: Sequence[Sample], per_class: int) -> Sample:
 
 def draw(pool: Sample, class_counts: Floats, per_class: int) -> Sample:
     """The final sample from merged candidates. Each class's weights add up to its count."""
-    rows, rates = [], []
+    rows = []
+    rates = []
     for label, count in enumerate(class_counts):
         members = np.flatnonzero(pool.labels == label)  # in hash order
         rate = np.ones(len(members))
         if len(members) > per_class:
             heavy = pool.copies[members] >= HEAVY * count / per_class
             keep = heavy | (np.arange(len(members)) < per_class)
-            members, heavy = members[keep], heavy[keep]
+            members = members[keep]
+            heavy = heavy[keep]
             copies = pool.copies[members]
-            light = max(count - copies[heavy].sum(), 1e-300)
-            rate = np.where(heavy, 1.0, min(copies[~heavy].sum() / light, 1.0))
+            light_rows = max(count - copies[heavy].sum(), TINY)
+            light_rate = min(copies[~heavy].sum() / light_rows, 1.0)
+            rate = np.where(heavy, 1.0, light_rate)
         rows.append(members)
         rates.append(rate)
     return replace(pool.take(np.concatenate(rows)), rates=np.concatenate(rates))

@@ -10,8 +10,9 @@ import numpy as np
 
 from .schema import Floats, Ints
 
+# Far more than any column has bins, so that edges are precise, yet small enough to cache.
 MAX_BUCKETS = 4096
-_MAGNITUDE = np.int64(2**63 - 1)
+_MAGNITUDE = np.int64(2**63 - 1)  # all the bits of a float but its sign
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ class Sketch:
 
     @cached_property
     def lows(self) -> Floats:
+        """The least float that each bucket can hold."""
         return _flip(self.keys << self.shift).view(np.float64) + 0.0
 
     @cached_property
     def highs(self) -> Floats:
+        """The greatest float that each bucket can hold."""
         return _flip(((self.keys + 1) << self.shift) - 1).view(np.float64) + 0.0
 
 
@@ -44,32 +47,38 @@ def sketch_numbers(
     shift: int = 0,
     most: int = MAX_BUCKETS,
 ) -> Sketch:
-    """Sketch finite numbers. `shift` may be that of any other part of the column; it saves work."""
+    """Sketch finite numbers by class. `numbers`, `labels` and `weights` are shaped (rows,).
+
+    `shift` may be that of any other rows of the column; it saves work.
+    """
     keys = _flip((numbers + 0.0).view(np.int64))  # adding zero turns -0.0 into 0.0
     keys >>= shift
     if not len(keys):
         return Sketch(shift, keys, np.zeros((0, classes)))
+    if weights is not None:
+        return _collect(shift, keys, labels, weights, classes, most)
+
+    # The fast way puts each row's label in spare bits of its key. A plain sort then counts them.
     label_bits = (classes - 1).bit_length()
-    if weights is None and shift < label_bits:
-        distinct = _runs(np.sort(keys))[0]
+    label_mask = 2**label_bits - 1
+    if shift < label_bits:
+        distinct, _ = _runs(np.sort(keys))
         extra = _bits_to_drop(distinct, most)
         if shift + extra >= label_bits:
             keys >>= extra
             shift += extra
-        elif not (distinct & (2**label_bits - 1)).any():  # whole numbers leave the low bits free
+        elif (distinct & label_mask).any():  # no bits to spare
+            return _collect(shift, keys, labels, None, classes, most)
+        else:  # whole numbers leave the low bits free
             packed, counts = _runs(np.sort(keys | labels))
-            found = packed & (2**label_bits - 1)
+            found = packed & label_mask
             return _collect(shift, packed - found, found, counts, classes, most)
-    if weights is not None or shift < label_bits:
-        return _collect(shift, keys, labels, weights, classes, most)
     keys <<= label_bits
     keys |= labels
-    narrow = shift - label_bits >= 32  # 32-bit keys sort twice as fast
-    packed, counts = _runs(np.sort(keys.astype(np.int32) if narrow else keys))
+    is_narrow = shift - label_bits >= 32  # 32-bit keys sort twice as fast
+    packed, counts = _runs(np.sort(keys.astype(np.int32) if is_narrow else keys))
     packed = packed.astype(np.int64)
-    return _collect(
-        shift, packed >> label_bits, packed & (2**label_bits - 1), counts, classes, most
-    )
+    return _collect(shift, packed >> label_bits, packed & label_mask, counts, classes, most)
 
 
 def merge_sketches(
@@ -78,27 +87,32 @@ def merge_sketches(
     """Add sketches up. Each comes with its classes' ascending positions among the merged ones."""
     shift = max(sketch.shift for sketch, _ in parts)
     keys = np.concatenate([sketch.keys >> (shift - sketch.shift) for sketch, _ in parts])
-    counts, start = np.zeros((len(keys), classes)), 0
+    counts = np.zeros((len(keys), classes))
+    if not len(keys):
+        return Sketch(shift, keys, counts)
+    start = 0
     for sketch, positions in parts:
-        columns = slice(None) if len(positions) == classes else positions
+        columns = slice(None) if len(positions) == classes else positions  # a slice is faster
         counts[start : start + len(sketch.keys), columns] = sketch.counts
         start += len(sketch.keys)
-    if not start:
-        return Sketch(shift, keys, counts)
+
     order = np.argsort(keys, kind="stable")  # which merges the sorted runs
     keys = keys[order]
-    extra = _bits_to_drop(_runs(keys)[0], most)
+    distinct, _ = _runs(keys)
+    extra = _bits_to_drop(distinct, most)
     distinct, lengths = _runs(keys >> extra)
     bucket = np.repeat(np.arange(len(distinct)), lengths.astype(np.intp))
-    sums = [np.bincount(bucket, own.take(order)) for own in counts.T]
+    sums = [np.bincount(bucket, of_class.take(order)) for of_class in counts.T]
     return Sketch(shift + extra, distinct, np.column_stack(sums))
 
 
 def _collect(
     shift: int, keys: Ints, labels: Ints, weights: Floats | None, classes: int, most: int
 ) -> Sketch:
+    """Sum the weights by key and label, with keys made coarser until at most `most` remain."""
     distinct, bucket = np.unique(keys, return_inverse=True)
-    if extra := _bits_to_drop(distinct, most):
+    extra = _bits_to_drop(distinct, most)
+    if extra:
         distinct, coarser = np.unique(distinct >> extra, return_inverse=True)
         bucket = coarser[bucket]
     counts = np.bincount(bucket * classes + labels, weights, len(distinct) * classes)
@@ -114,6 +128,7 @@ def _bits_to_drop(distinct: Ints, most: int) -> int:
 
 
 def _runs(ordered: Ints) -> tuple[Ints, Floats]:
+    """The distinct values of a sorted array, and how often each occurs."""
     starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
     return ordered[starts], np.diff(starts, append=len(ordered)).astype(np.float64)
 

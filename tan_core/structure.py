@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 
 from .conditionals import Conditional
@@ -10,6 +9,7 @@ from .dependence import Dependence
 from .graph import Parents, elimination_order
 from .schema import CLASS
 
+# The largest table that summing out one row may need: 256 MB of floats.
 MAX_ELIMINATION_CELLS = 2**25
 
 
@@ -18,23 +18,25 @@ class Network:
     """Each node's parents, strongest first. The other fields are those of its component."""
 
     parents: Parents
-    label: int | None = None
-    super_parent: int | None = None
-    is_fallback: bool = False
+    label: int | None = None  # in a multinet, the class whose rows it describes
+    super_parent: int | None = None  # in AODE, the attribute that all others depend on
+    is_fallback: bool = False  # in AODE, used for a row that no super-parent can serve
 
     @classmethod
     def augmented(cls, parents: Parents, super_parent: int | None = None) -> Network:
         """The class as a parent of every attribute, beside the attribute parents given."""
-        return cls(
-            {CLASS: (), **{a: (CLASS, *above) for a, above in parents.items()}},
-            super_parent=super_parent,
-        )
+        with_class: dict[int, tuple[int, ...]] = {CLASS: ()}
+        for attribute, above in parents.items():
+            with_class[attribute] = (CLASS, *above)
+        return cls(with_class, super_parent=super_parent)
 
     def conditionals(self) -> list[Conditional]:
-        return [
-            Conditional(node, above, None if node == CLASS else self.label)
-            for node, above in self.parents.items()
-        ]
+        """The table that each node needs. The class's own is always of all rows."""
+        conditionals = []
+        for node, above in self.parents.items():
+            label = None if node == CLASS else self.label
+            conditionals.append(Conditional(node, above, label))
+        return conditionals
 
 
 def make_summable(network: Network, dependence: Dependence) -> tuple[Network, int]:
@@ -42,26 +44,32 @@ def make_summable(network: Network, dependence: Dependence) -> tuple[Network, in
 
     Returns the network and how many arcs went.
     """
-    schema = dependence.counts.schema
-    parents, dropped = dict(network.parents), 0
-    while any(len(each.scope) > 2 for each in Network(parents).conditionals()):
+    counts = dependence.counts
+    parents = dict(network.parents)
+    dropped = 0
+    while True:
         scopes = [each.scope for each in Network(parents).conditionals()]
-        cliques = elimination_order(scopes, schema.sizes.__getitem__)
-        worst = max(cliques, key=dependence.counts.cells)
-        if math.prod(schema.sizes[a] for a in worst) * schema.target.size <= MAX_ELIMINATION_CELLS:
+        if all(len(scope) <= 2 for scope in scopes):  # a forest needs no larger tables than it has
             break
-        cmi = dependence.matrix(dependence.cmi)
-        *_, child, parent = min(
-            (
-                -len({child, parent} & set(worst)),
-                0.0 if child == CLASS else cmi[child, parent],
-                child,
-                parent,
-            )
-            for child, above in parents.items()
-            for parent in above
-            if parent != CLASS
-        )
+        cliques = elimination_order(scopes, counts.schema.sizes.__getitem__)
+        largest = max(cliques, key=counts.cells)
+        if counts.cells(largest) <= MAX_ELIMINATION_CELLS:
+            break
+        child, parent = _weakest_arc(parents, set(largest), dependence)
         parents[child] = tuple(node for node in parents[child] if node != parent)
         dropped += 1
     return replace(network, parents=parents), dropped
+
+
+def _weakest_arc(parents: Parents, clique: set[int], dependence: Dependence) -> tuple[int, int]:
+    """(child, parent) of the arc with the least CMI, among those with most ends in the clique."""
+    cmi = dependence.matrix(dependence.cmi)
+    arcs = []
+    for child, above in parents.items():
+        for parent in above:
+            if parent != CLASS:
+                ends_inside = len({child, parent} & clique)
+                strength = 0.0 if child == CLASS else cmi[child, parent]
+                arcs.append((-ends_inside, strength, child, parent))
+    _, _, child, parent = min(arcs)
+    return child, parent

@@ -12,5 +12,9 @@ from .spode import star
 
 
 def learn(dependence: Dependence, options: Options) -> list[Network]:
-    stars = [Network.augmented(star(dependence, a), super_parent=a) for a in dependence.attributes]
-    return [*stars, replace(nb.learn(dependence, options)[0], is_fallback=True)]
+    """A star around each attribute, then naive Bayes for rows that none of them can serve."""
+    networks = []
+    for centre in dependence.attributes:
+        networks.append(Network.augmented(star(dependence, centre), super_parent=centre))
+    (naive,) = nb.learn(dependence, options)
+    return [*networks, replace(naive, is_fallback=True)]

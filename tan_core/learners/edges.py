@@ -14,7 +14,9 @@ from ..schema import Floats, Mask
 
 
 def smoothed_cmi(dependence: Dependence, options: Options) -> Floats:
-    if not (added := options.cmi_smoothing):
+    """The CMI of each pair, after adding `cmi_smoothing` to every cell of its table."""
+    added = options.cmi_smoothing
+    if not added:
         return dependence.cmi
     return dependence.measure(lambda tables: conditional_mutual_information(tables + added))
 
@@ -29,11 +31,14 @@ def strong_enough(cmi: Floats, options: Options) -> Mask:
     return np.asarray(cmi >= max(thresholds) - 10.0**-TIE_DECIMALS)
 
 
-def penalised(dependence: Dependence, cmi: Floats, score: str, rows: float, classes: int) -> Floats:
+def penalised(
+    dependence: Dependence, cmi: Floats, criterion: str, rows: float, classes: int
+) -> Floats:
     """CMI less the AIC or BIC cost of an edge's parameters, per row."""
-    free = np.array(dependence.counts.schema.sizes) - 1
-    parameters = classes * free[np.array(dependence.pairs, np.intp).reshape(-1, 2)].prod(axis=1)
-    return np.asarray(cmi - penalty_per_parameter(score, max(rows, 1)) * parameters / rows)
+    free_levels = np.array(dependence.counts.schema.sizes) - 1
+    pairs = np.array(dependence.pairs, np.intp).reshape(-1, 2)
+    parameters = classes * free_levels[pairs].prod(axis=1)
+    return np.asarray(cmi - penalty_per_parameter(criterion, max(rows, 1)) * parameters / rows)
 
 
 def roots(dependence: Dependence, options: Options) -> list[int]:

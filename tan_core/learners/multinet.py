@@ -7,22 +7,31 @@ import numpy as np
 from ..dependence import Dependence
 from ..information import mutual_information
 from ..options import Options
-from ..schema import CLASS
+from ..schema import CLASS, Floats
 from ..structure import Network
 from .edges import forest, penalised, strong_enough
 
+# Keeps a class without rows, as in a bootstrap replicate, from dividing by zero.
+LEAST_ROWS = 1e-9
+
 
 def learn(dependence: Dependence, options: Options) -> list[Network]:
-    added, score = options.cmi_smoothing, options.chosen_edges
-    within = dependence.measure(lambda t: mutual_information(np.moveaxis(t + added, -1, 1)))
+    """For each class, the spanning forest of mutual information among its own rows."""
+    criterion = options.chosen_edges
+
+    def within_each_class(tables: Floats) -> Floats:
+        return mutual_information(np.moveaxis(tables + options.cmi_smoothing, -1, 1))
+
+    measured = dependence.measure(within_each_class)
     class_counts = dependence.counts[()]
+    by_class = measured.reshape(-1, len(class_counts)).T  # (classes, pairs)
     networks = []
-    for label, information in enumerate(within.reshape(-1, len(class_counts)).T):
-        weights = penalised(dependence, information, score, max(class_counts[label], 1e-9), 1)
+    for label, information in enumerate(by_class):
+        rows = max(class_counts[label], LEAST_ROWS)
+        weights = penalised(dependence, information, criterion, rows, classes=1)
         allowed = strong_enough(information, options)
-        if score in ("aic", "bic"):
+        if criterion in ("aic", "bic"):
             allowed &= weights > 0
-        networks.append(
-            Network({CLASS: (), **forest(dependence, weights, allowed, options)}, label)
-        )
+        parents = forest(dependence, weights, allowed, options)
+        networks.append(Network({CLASS: (), **parents}, label))
     return networks

@@ -8,4 +8,5 @@ from ..structure import Network
 
 
 def learn(dependence: Dependence, options: Options) -> list[Network]:
+    """One network, without edges between attributes."""
     return [Network.augmented(dict.fromkeys(dependence.attributes, ()))]

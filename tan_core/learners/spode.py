@@ -10,12 +10,15 @@ from .edges import roots
 
 
 def learn(dependence: Dependence, options: Options) -> list[Network]:
-    return [Network.augmented(star(dependence, roots(dependence, options)[0]))]
+    """One star, around the preferred root."""
+    centre = roots(dependence, options)[0]
+    return [Network.augmented(star(dependence, centre))]
 
 
 def star(dependence: Dependence, centre: int) -> dict[int, tuple[int, ...]]:
-    cells = dependence.counts.cells
-    return {
-        a: (centre,) if a != centre and cells((a, centre)) <= MAX_TABLE_CELLS else ()
-        for a in dependence.attributes
-    }
+    """`centre` as the parent of every other attribute whose table with it is not too large."""
+    parents: dict[int, tuple[int, ...]] = dict.fromkeys(dependence.attributes, ())
+    for attribute in dependence.attributes:
+        if attribute != centre and dependence.counts.cells((attribute, centre)) <= MAX_TABLE_CELLS:
+            parents[attribute] = (centre,)
+    return parents
