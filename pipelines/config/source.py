@@ -20,6 +20,11 @@ class TextFileSettings(Settings):
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2024.")
     missing: Names = Field([], description="Another spelling of a missing value.")
 
+    @property
+    def header_is_assumed(self) -> bool:
+        """Whether the user left the header unsaid, so that a file may cast doubt on it."""
+        return self.header and "header" not in self.model_fields_set
+
 
 class SourceSettings(TextFileSettings):
     """The source, and the filters on it."""

@@ -1,9 +1,9 @@
-"""CSV, TSV and their kin. Arrow parses what is plain; Python's strict reader takes the rest."""
+"""CSV, TSV and their kin. Arrow parses what is plain, and a strict reader takes the rest."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
@@ -15,15 +15,22 @@ from pyarrow import csv as arrow_csv
 from tan_core.errors import TanError
 
 from ..arrays import one_chunk
-from ..column_names import loose_name
 from ..request import Batch
+from .cells import table_of_rows
 from .decoding import utf8_pieces, whole_lines
-from .records import MalformedRecord, Quoting, split_records
-from .text_file import HEAD_ROWS, TextFile, table_of_rows
+from .grid_file import HEAD_ROWS, GridFile, usual_width
+from .odd_rows import Row, total_word_at
+from .records import MalformedRecord, Quoting, Record, split_records
+from .text_file import Readings
 
-DELIMITERS = ",;\t|"
-_PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|")
-_SURELY_DECIMAL = re.compile(r"\.([0-9]{1,2}|[0-9]{4,})$")
+DELIMITERS = ",;\t|\x01"  # the last is Hive's
+BINARY_SIGN_BYTES = 4096  # a file that is not text all but surely has a zero byte this early
+END_OF_FILE = "\x1a"  # which DOS programs append
+
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+_STATED_DELIMITER = re.compile(r'"?sep=(.)"?[ \t]*(?=[\r\n])')  # a first line that Excel knows
+_PLAIN_OR_BLANK = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|")
+_SURELY_DECIMAL = re.compile(r"\.([0-9]{1,2}|[0-9]{4,})$")  # three digits may be thousands
 
 
 @dataclass(frozen=True)
@@ -34,138 +41,162 @@ class _Layout:
     decimals: set[str]  # columns whose first rows are plain numbers with a decimal point
 
 
-class DelimitedFile(TextFile):
-    def _chunks(self) -> Iterator[bytes]:
-        return whole_lines(utf8_pieces(self.location, self.settings.encoding), b'"')
-
-    @cached_property
-    def _layout(self) -> _Layout:
-        head = next(self._chunks(), b"")
-        if b"\0" in head[:4096]:
-            raise TanError(f"{self}: is not a text file, nor Parquet")
-        text = head.decode()
-        given = {"tab": "\t", "\\t": "\t"}.get(
-            self.settings.delimiter or "", self.settings.delimiter
-        )
-        if stated := re.match(r'"?sep=(.)"?[ \t]*(?=[\r\n])', text):  # as Excel writes it
-            given, text = given or stated[1], text[stated.end() :]
-        delimiter = given or max(DELIMITERS, key=lambda each: self._merit(text, each))
-        records = islice(split_records(text, delimiter, "lenient"), HEAD_ROWS)
-        ends = [(record.fields, record.last_line) for record in records]
-        rows = [row for row, _ in ends]
-        first = self.find_header(rows)
-        body = [row for row in rows[first + 1 :] if any(row)]
-        header = rows[first]
-        if body and all(len(row) == len(header) + 1 and not row[-1].strip() for row in body):
-            header = [*header, ""]  # every data row ends with a delimiter
-        names = self.names_from(header)
-        decimals = {
-            name
-            for name, *cells in zip(names, *(r for r in body if len(r) == len(names)), strict=True)
-            if all(map(_PLAIN.fullmatch, cells)) and any(map(_SURELY_DECIMAL.search, cells))
-        }
-        last_skipped = first if self.settings.header else first - 1
-        return _Layout(
-            delimiter, names, ends[last_skipped][1] if last_skipped >= 0 else 0, decimals
-        )
-
-    def _merit(self, text: str, delimiter: str) -> tuple[int, bool, float, int]:
-        reader = (record.fields for record in split_records(text, delimiter, "lenient"))
-        rows = [row for row in islice(reader, HEAD_ROWS) if any(row)] or [[]]
-        known = max(len(self.expected & set(map(loose_name, row))) for row in rows)
-        widths = [len(row) for row in rows]
-        usual = max(widths[::-1], key=widths.count)
-        return known, usual > 1, widths.count(usual) / len(widths), usual
+class DelimitedFile(GridFile):
+    """Its layout is judged from its first rows. Chunks of it are then parsed side by side."""
 
     @property
-    def delimiter(self) -> str:  # type: ignore[override]
+    def delimiter(self) -> str:
         return self._layout.delimiter
 
     def stored_columns(self) -> list[str]:
         return self._layout.names
 
-    def cells(self, amounts: Sequence[str]) -> Iterator[Batch]:
-        floats = set() if self.settings.missing else self._layout.decimals & set(amounts)
-        skip, offset = self._layout.skipped_lines, 0
+    def cells(self, read_as: Readings, amounts: Collection[str]) -> Iterator[Batch]:
+        floats = self._layout.decimals.intersection(amounts)
+        if self.settings.missing:  # which may be a number, such as -999
+            floats = set()
+        offset = 0
         for chunk in self._chunks():
             start = 0
-            for line in islice(re.finditer(rb"\r\n|\r|\n|$", chunk), skip):
-                start = line.end()
+            if not offset:
+                line_ends = re.finditer(rb"\r\n|\r|\n|$", chunk)
+                for line_end in islice(line_ends, self._layout.skipped_lines):
+                    start = line_end.end()
             yield partial(self._parse, chunk[start:], offset + start, floats)
-            skip, offset = 0, offset + len(chunk)
+            offset += len(chunk)
+
+    def _chunks(self) -> Iterator[bytes]:
+        return whole_lines(utf8_pieces(self.location, self.settings.encoding), b'"')
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        delimiter, records = self._first_records()
+        rows = [record.fields for record in records]
+        first = self.find_header(rows)
+        header = rows[first]
+        body = [row for row in rows[first + 1 :] if any(row)]
+        if body and all(len(row) == len(header) + 1 and not row[-1].strip() for row in body):
+            header = [*header, ""]  # every data row ends with a delimiter
+        names = self.names_from(header, body)
+        if self.settings.header:
+            skipped_lines = records[first].last_line
+        else:
+            skipped_lines = records[first].first_line - 1
+        return _Layout(delimiter, names, skipped_lines, _decimal_columns(names, body))
+
+    def _first_records(self) -> tuple[str, list[Record]]:
+        """The delimiter, and the head of the file split by it."""
+        head = next(self._chunks(), b"")
+        if b"\0" in head[:BINARY_SIGN_BYTES]:
+            raise TanError(f"{self}: is not a text file, nor Parquet")
+        text = head.decode()
+        given = self.settings.delimiter
+        if given in ("tab", "\\t"):
+            given = "\t"
+        stated = _STATED_DELIMITER.match(text)
+        if stated:
+            given = given or stated[1]
+            text = text[stated.end() :]
+        splits = {}
+        for delimiter in [given] if given else DELIMITERS:
+            splits[delimiter] = list(islice(split_records(text, delimiter, "lenient"), HEAD_ROWS))
+        best = max(splits, key=lambda delimiter: self._merit(splits[delimiter]))
+        return best, splits[best]
+
+    def _merit(self, records: list[Record]) -> tuple[int, bool, float, int]:
+        """The right delimiter shows the expected names, and else many rows of one width."""
+        rows = [record.fields for record in records if any(record.fields)] or [[]]
+        known = max(map(self.expected_in, rows))
+        width = usual_width(rows)
+        regular = sum(len(row) == width for row in rows)
+        return known, width > 1, regular / len(rows), width
 
     def _parse(self, chunk: bytes, offset: int, floats: set[str]) -> pa.Table:
-        layout = self._layout
-        quoted = b'"' in chunk
-        if quoted and (chunk.count(b'"') % 2 or f'{layout.delimiter} "'.encode() in chunk):
-            return self._parse_strictly(chunk, offset)
-        words = pa.dictionary(pa.int32(), pa.string())
+        table = self._parse_plainly(chunk, floats)
+        if table is None and floats:
+            table = self._parse_plainly(chunk, set())
+        if table is None:
+            table = self._parse_strictly(chunk, offset, "strict")
+        return self.without_repeated_header(table)
+
+    def _parse_plainly(self, chunk: bytes, floats: set[str]) -> pa.Table | None:
+        """With Arrow. None if that fails, or may have been too forgiving."""
+        names = self._layout.names
+        has_quotes = b'"' in chunk
+        if has_quotes and (chunk.count(b'"') % 2 or f'{self.delimiter} "'.encode() in chunk):
+            return None
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=len(chunk) + 1, column_names=names
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.delimiter,
+            quote_char='"' if has_quotes else False,
+            newlines_in_values=has_quotes,
+            ignore_empty_lines=len(names) > 1,
+        )
+        types = dict.fromkeys(names, _WORDS) | dict.fromkeys(floats, pa.float64())
+        converting = arrow_csv.ConvertOptions(column_types=types, null_values=[""])
         try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(chunk),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(chunk) + 1, column_names=layout.names
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=layout.delimiter,
-                    quote_char='"' if quoted else False,
-                    newlines_in_values=quoted,
-                    ignore_empty_lines=len(layout.names) > 1,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types={n: pa.float64() if n in floats else words for n in layout.names},
-                    null_values=[""],
-                ),
-            )
+            table = arrow_csv.read_csv(pa.py_buffer(chunk), reading, parsing, converting)
         except pa.ArrowInvalid:
-            return (
-                self._parse(chunk, offset, set()) if floats else self._parse_strictly(chunk, offset)
-            )
-        for column in (one_chunk(each) for each in table.columns if each.type == words):
-            # A line break in a value may be meant, or a stray quote may have swallowed rows.
-            if quoted and pc.any(pc.match_substring(column.dictionary, "\n")).as_py():
-                return self._parse_strictly(chunk, offset)
-        return self._without_repeated_header(table)
+            return None
+        # A line break in a value may be meant, or a stray quote may have swallowed rows.
+        if has_quotes and _has_line_breaks(table):
+            return None
+        return table
 
-    def _parse_strictly(self, chunk: bytes, offset: int, quoting: Quoting = "strict") -> pa.Table:
-        layout, rows = self._layout, []
-        width, text = len(layout.names), chunk.decode().removesuffix("\x1a")
+    def _parse_strictly(self, chunk: bytes, offset: int, quoting: Quoting) -> pa.Table:
+        width = len(self._layout.names)
+        text = chunk.decode().removesuffix(END_OF_FILE)
         try:
-            for row, line, _ in split_records(text, layout.delimiter, quoting):
-                if len(row) >= width and not "".join(row[width:]).strip():
-                    rows.append(row[:width])
-                elif width == 1 and not row:
-                    rows.append([""])
-                elif "".join(row).strip():
-                    cause = "cut short" if len(row) < width else "missing quotes around a value"
-                    raise MalformedRecord(
-                        line, f"has {len(row)} fields, not {width}; is it {cause}?"
-                    )
+            rows = list(_of_width(split_records(text, self.delimiter, quoting), width))
         except MalformedRecord as error:
-            if layout.delimiter == "\t" and quoting == "strict":  # TSV seldom quotes
+            if self.delimiter == "\t" and quoting == "strict":  # TSV seldom quotes
                 return self._parse_strictly(chunk, offset, "plain")
-            line = self._line_at(offset) + error.line - 1
+            line = self._lines_before(offset) + error.line
             raise TanError(f"{self}: line {line} {error}") from None
-        return self._without_repeated_header(table_of_rows(rows, width))
+        return table_of_rows(rows, width)
 
-    def _without_repeated_header(self, table: pa.Table) -> pa.Table:
-        """Files joined end to end repeat their header."""
-        names, same = self._layout.names, None
-        if not self.settings.header or len(names) < 2 or pa.float64() in table.schema.types:
-            return table
-        for name, column in zip(names, map(one_chunk, table.columns), strict=True):
-            if name not in getattr(column, "dictionary", column).to_numpy(zero_copy_only=False):
-                return table
-            here = pc.equal(column.cast(pa.string()), name)
-            same = here if same is None else pc.and_(same, here)
-        kept = table.filter(pc.invert(same))
-        arrays = [column.cast(pa.string()) for column in kept.columns]
-        return pa.Table.from_arrays(arrays, names)
-
-    def _line_at(self, offset: int) -> int:
-        line = 1
+    def _lines_before(self, offset: int) -> int:
+        lines = 0
         for chunk in self._chunks():
-            line += chunk.count(b"\n", 0, offset)
-            if (offset := offset - len(chunk)) <= 0:
+            lines += chunk.count(b"\n", 0, offset)
+            offset -= len(chunk)
+            if offset <= 0:
                 break
-        return line
+        return lines
+
+
+def _decimal_columns(names: list[str], body: Sequence[Row]) -> set[str]:
+    whole_rows = [row for row in body if len(row) == len(names)]
+    decimals = set()
+    for name, *cells in zip(names, *whole_rows, strict=True):
+        if all(map(_PLAIN_OR_BLANK.fullmatch, cells)) and any(map(_SURELY_DECIMAL.search, cells)):
+            decimals.add(name)
+    return decimals
+
+
+def _has_line_breaks(table: pa.Table) -> bool:
+    for column in table.columns:
+        if column.type != _WORDS:
+            continue
+        if pc.match_substring(one_chunk(column).dictionary, "\n").true_count:
+            return True
+    return False
+
+
+def _of_width(records: Iterator[Record], width: int) -> Iterator[Row]:
+    """The fields of each record, without blank lines and blank fields at the end."""
+    for fields, line, _ in records:
+        if len(fields) >= width and not "".join(fields[width:]).strip():
+            yield fields[:width]
+        elif width == 1 and not fields:
+            yield [""]
+        elif "".join(fields).strip():
+            if len(fields) > width:
+                cause = "missing quotes around a value"
+            elif total_word_at(fields) is None:
+                cause = "cut short"
+            else:
+                cause = "a total, which should be deleted"
+            raise MalformedRecord(line, f"has {len(fields)} fields, not {width}; is it {cause}?")

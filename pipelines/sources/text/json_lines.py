@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,29 +12,31 @@ import pyarrow as pa
 from tan_core.errors import TanError
 
 from ..request import Batch
+from .cells import TYPED, table_of_rows
 from .decoding import utf8_pieces, whole_lines
-from .text_file import TextFile, table_of_rows
+from .text_file import Readings, TextFile
 
-# Numbers keep their spelling, and are typed with the whole column like those of any text file.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+
+class _Number(str):
+    """A number as it is spelled, so that a long one or a key such as 1.60 loses nothing."""
+
+    __slots__ = ()
+
+
+_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number)
 
 
 class JsonLines(TextFile):
-    def _objects(self) -> Iterator[list[dict[str, Any]]]:
-        number = 0
-        for chunk in whole_lines(utf8_pieces(self.location, self.settings.encoding)):
-            objects = []
-            for line in chunk.splitlines():
-                number += 1
-                if line.strip():
-                    try:
-                        objects.append(_DECODER.decode(line.decode()))
-                    except ValueError as error:
-                        problem = str(error).partition(":")[0]
-                        raise TanError(f"{self}: line {number} is not JSON: {problem}") from None
-                    if not isinstance(objects[-1], dict):
-                        raise TanError(f"{self}: line {number} is not a JSON object")
-            yield objects
+    """Numbers and booleans are taken as stored. Strings are text, unless they are dates."""
+
+    strings_are_text = True
+
+    def stored_columns(self) -> list[str]:
+        return self._keys
+
+    def cells(self, read_as: Readings, amounts: Collection[str]) -> Iterator[Batch]:
+        for objects in self._objects():
+            yield partial(self._table, objects)
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -46,18 +48,38 @@ class JsonLines(TextFile):
             raise TanError(f"{self}: the file is empty")
         return list(keys)
 
-    def stored_columns(self) -> list[str]:
-        return self._keys
+    def _objects(self) -> Iterator[list[dict[str, Any]]]:
+        """The objects of each chunk of lines."""
+        number = 0
+        for chunk in whole_lines(utf8_pieces(self.location, self.settings.encoding)):
+            objects = []
+            for line in chunk.splitlines():
+                number += 1
+                if line.strip():
+                    objects.append(self._object(number, line))
+            yield objects
 
-    def cells(self, amounts: Sequence[str]) -> Iterator[Batch]:
-        return (partial(self._table, objects) for objects in self._objects())
+    def _object(self, number: int, line: bytes) -> dict[str, Any]:
+        try:
+            value = _DECODER.decode(line.decode())
+        except ValueError as error:
+            problem = str(error).partition(":")[0]
+            raise TanError(f"{self}: line {number} is not JSON: {problem}") from None
+        if not isinstance(value, dict):
+            raise TanError(f"{self}: line {number} is not a JSON object")
+        return value
 
     def _table(self, objects: list[dict[str, Any]]) -> pa.Table:
-        rows = [
-            [
-                value if type(value) is str else "" if value is None else json.dumps(value)
-                for value in map(each.get, self._keys)
-            ]
-            for each in objects
-        ]
+        rows = [list(map(_cell, map(each.get, self._keys))) for each in objects]
         return table_of_rows(rows, len(self._keys))
+
+
+def _cell(value: Any) -> str:
+    kind = type(value)
+    if kind is str:
+        return str(value)
+    if kind is _Number:
+        return TYPED + str(value)
+    if kind is bool:
+        return TYPED + str(value).lower()
+    return "" if value is None else json.dumps(value)

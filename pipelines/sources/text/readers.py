@@ -17,4 +17,5 @@ READERS: dict[str, type[TextFile]] = {
 
 
 def reader_for(ending: str) -> type[TextFile]:
+    """The class that reads files with an ending such as `.arff`."""
     return READERS.get(ending, DelimitedFile)
