@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
-.PHONY: demo test lint bench keywords lock
+.PHONY: demo test test-lowest lint bench keywords lock
 
 demo: .venv/run.stamp
 	mkdir -p demo
@@ -10,10 +10,16 @@ demo: .venv/run.stamp
 	$(BIN)/python examples/make_warehouse.py demo/warehouse.duckdb
 	PREFECT_HOME="$(CURDIR)/demo/prefect" $(BIN)/tan run demo/job.yaml
 	$(BIN)/tan audit --model demo/model --source demo/warehouse.duckdb
+	$(BIN)/tan verify demo/warehouse.duckdb --table active --partition-by day --model demo/model --out demo/scores
+	$(BIN)/tan monitor demo/warehouse.duckdb --table outcomes --target churned --out demo/scores --min-auc 0.7
 	@echo "The scores are in demo/scores, and the report is demo/report.html."
 
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(ARGS)
+
+# The main job, with the lowest version that pyproject.toml allows of each dependency.
+test-lowest: | $(BIN)/python
+	$(BIN)/python .ci/lowest.py
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

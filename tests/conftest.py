@@ -1,17 +1,27 @@
 """Real servers on loopback, started for the tests that need them."""
 
 import os
-import subprocess
 import sys
 import uuid
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests import servers
-from tests.servers import answers, free_port, wait_for
+from tests.servers import PATIENCE, free_port, running
 from tests.support import missing
 
 os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+
+# The same examples on every run, and no verdict that depends on how busy the machine is.
+settings.register_profile(
+    "tan",
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("tan")
 
 
 @pytest.fixture(scope="session")
@@ -85,22 +95,11 @@ def prefect_server(tmp_path_factory):
         "PREFECT_API_URL": url,
         "PREFECT_SERVER_UI_ENABLED": "false",
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+        "PREFECT_SERVER_DATABASE_TIMEOUT": str(PATIENCE),
+        "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": str(PATIENCE),
+        "PREFECT_API_REQUEST_TIMEOUT": str(PATIENCE),
         "PREFECT_RUNNER_POLL_FREQUENCY": "2",
     }
-    command = [
-        sys.executable,
-        "-m",
-        "prefect",
-        "server",
-        "start",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as server:
-        wait_for(lambda: answers(f"{url}/health"))
+    command = [sys.executable, *f"-m prefect server start --host 127.0.0.1 --port {port}".split()]
+    with running(command, f"{url}/health", env=environment):
         yield environment
-        server.terminate()

@@ -3,16 +3,23 @@
 import glob
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx
 
 PASSWORD = "s3cret-Pa55word"
+PATIENCE = 900  # seconds to wait for anything that must happen, even on an overloaded machine
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 class ServerMissingError(Exception):
@@ -25,7 +32,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"
@@ -37,6 +44,20 @@ def answers(url):
         return httpx.get(url, trust_env=False).status_code < 500
     except httpx.TransportError:
         return False
+
+
+@contextmanager
+def running(command, health_url=None, **options):
+    """A process that is killed with all its children when the block ends, however it ends."""
+    with subprocess.Popen(command, start_new_session=True, **QUIET | options) as process:
+        try:
+            if health_url:
+                wait_for(lambda: process.poll() is not None or answers(health_url))
+                assert process.poll() is None, f"{command} stopped"
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 @contextmanager
@@ -58,11 +79,16 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "-U tan -E UTF8 --no-locale -A md5 --pwfile password -N")
-        run("pg_ctl", "start -w -l log -o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
         try:
+            run(
+                "pg_ctl",
+                f"start -w -t {PATIENCE} -l log -o",
+                f"-h 127.0.0.1 -p {port} -k {folder} -F",
+            )
             yield f"postgresql://tan:{PASSWORD}@127.0.0.1:{port}"
         finally:
-            run("pg_ctl", "stop -m immediate")
+            if os.path.exists(f"{folder}/data/postmaster.pid"):
+                run("pg_ctl", f"stop -m immediate -t {PATIENCE}")
 
 
 @contextmanager
@@ -70,15 +96,83 @@ def s3_server():
     """Gives the environment that points clients at the mock, and at nothing else."""
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with running(command, f"http://127.0.0.1:{port}/moto-api/"):
+        yield {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": PASSWORD,
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+@contextmanager
+def web_server(answer):
+    """Gives its URL. `answer` takes a request, and returns the status, headers and body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def reply(self):
+            url = urlsplit(self.path)
+            request = SimpleNamespace(
+                method=self.command,
+                path=self.path,
+                key=unquote(url.path).lstrip("/").partition("/")[2],
+                query=dict(parse_qsl(url.query, keep_blank_values=True)),
+                headers={name.lower(): value for name, value in self.headers.items()},
+                body=self.rfile.read(int(self.headers.get("Content-Length", 0))),
+            )
+            status, headers, body = answer(request)
+            self.send_response_only(status)
+            for name, value in ({"content-length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(body)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = reply
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            wait_for(lambda: answers(f"http://127.0.0.1:{port}/moto-api/"))
-            yield {
-                "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-                "AWS_ACCESS_KEY_ID": "testing",
-                "AWS_SECRET_ACCESS_KEY": PASSWORD,
-                "AWS_REGION": "us-east-1",
-                "AWS_EC2_METADATA_DISABLED": "true",
-            }
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
-            server.kill()
+            server.shutdown()
+
+
+@contextmanager
+def recorder(status=200):
+    """A web server that keeps each request. Gives its URL, and the list of (path, body)."""
+    requests = []
+
+    def answer(request):
+        requests.append((request.path, request.body.decode()))
+        return status, {}, b""
+
+    with web_server(answer) as url:
+        yield url, requests
+
+
+@contextmanager
+def s3_proxy(monkeypatch, is_denied=lambda request: False):
+    """Stands before the S3 mock, as a policy would. Gives the list of requests."""
+    mock, requests = os.environ["AWS_ENDPOINT_URL"], []
+
+    def answer(request):
+        requests.append(request)
+        if is_denied(request):
+            return 403, {}, b"<Error><Code>AccessDenied</Code><Message>No</Message></Error>"
+        sent = {name: value for name, value in request.headers.items() if name != "expect"}
+        reply = client.request(request.method, request.path, headers=sent, content=request.body)
+        dropped = ("connection", "transfer-encoding")
+        headers = {name: value for name, value in reply.headers.multi_items() if name not in dropped}
+        return reply.status_code, headers, reply.content
+
+    with (
+        httpx.Client(base_url=mock, trust_env=False, timeout=PATIENCE) as client,
+        web_server(answer) as url,
+        monkeypatch.context() as patch,
+    ):
+        patch.setenv("AWS_ENDPOINT_URL", url)
+        yield requests

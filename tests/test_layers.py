@@ -50,7 +50,8 @@ def test_imports_run_one_way():
         for name in names:
             if name[0] == "pipelines":
                 assert DEPTH[name[1]] >= DEPTH[place[1]], (place, name)
-            assert name[0] not in ("prefect", "pickle") or place == ("pipelines", "flows")
+            assert name[0] != "pickle", place
+            assert name[0] != "prefect" or place[1] == "flows", place
 
 
 def test_every_package_is_installed():
@@ -63,7 +64,7 @@ def test_every_package_is_installed():
 def test_help_imports_no_engine():
     code = "import sys, tan_pipelines.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"numpy", "pyarrow", "polars", "duckdb", "prefect"}
+    assert not loaded & {"numpy", "pyarrow", "polars", "duckdb", "prefect", "botocore"}
 
 
 def test_the_package_example():

@@ -73,6 +73,6 @@ def start() -> None:
     epilog="Exit status: 0 done, 2 bad input or settings, 3 a failed check, gate or limit.",
 )
 @verbose
-@click.version_option(package_name="tan")
+@click.version_option(package_name="tan-pipelines")
 def main() -> None:
     """Bayesian network classifiers as a data pipeline."""

@@ -13,7 +13,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from tan_core.errors import TanError
 
-STANDS_ALONE = re.compile(r"\w+://|\$\{|~")  # a location that is relative to no folder
+SCHEME = r"\w\w+://"  # a single letter is a Windows drive
+STANDS_ALONE = re.compile(rf"{SCHEME}|\$\{{|~")  # a URL, a reference or a home: joined to no folder
 Other = TypeVar("Other", bound="Settings")
 
 
@@ -25,8 +26,12 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float | date) else value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
+Names = Annotated[list[Text], BeforeValidator(_as_list)]
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -36,6 +41,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 class Settings(BaseModel):
+    """The base of every group of settings."""
+
     # Inputs stay out of errors: they may hold a password.
     model_config = ConfigDict(
         extra="forbid",
@@ -50,7 +57,8 @@ class Settings(BaseModel):
     @classmethod
     def _reject_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, Mapping):
-            known = {*cls.model_fields, *(f.alias for f in cls.model_fields.values() if f.alias)}
+            known = set(cls.model_fields)
+            known.update(field.alias for field in cls.model_fields.values() if field.alias)
             for key in values:
                 if key not in known:
                     raise ValueError(f"unknown setting {key!r}{suggest(str(key), known)}")
@@ -58,6 +66,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Check and convert values. The first that is wrong is named in a TanError."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -67,6 +76,7 @@ class Settings(BaseModel):
             raise TanError(f"{place}: {message}" if place else message) from None
 
     def changed(self, **changes: Any) -> Self:
+        """A copy with other values, checked again."""
         return self.parse({**self.model_dump(exclude_unset=True), **changes})
 
     def only(self, other: type[Other], **changes: Any) -> Other:

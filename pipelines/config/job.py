@@ -13,7 +13,8 @@ from pydantic import Field, model_validator
 
 from tan_core.errors import TanError
 
-from .base import STANDS_ALONE, Settings, Text
+from ..runtime.paths import anchored
+from .base import Settings, Text
 from .commands import TrainSettings
 from .scores import ScoreSettings
 
@@ -79,12 +80,11 @@ class Job(Settings):
     @model_validator(mode="before")
     @classmethod
     def _share_model(cls, values: Any) -> Any:
-        sections = {
-            name: {"model": values["model"], **values[name]}
-            for name in ("train", "score")
-            if isinstance(values.get(name), dict) and "model" in values
-        }
-        return values | sections
+        shared = dict(values)
+        for name in ("train", "score"):
+            if isinstance(values.get(name), dict) and "model" in values:
+                shared[name] = {"model": values["model"], **values[name]}
+        return shared
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
@@ -109,7 +109,7 @@ class _Loader(yaml.BaseLoader):
 
 
 def load_job(path: str | os.PathLike[str]) -> Job:
-    """Relative paths in it start from the file's folder."""
+    """Read a job file. Relative paths in it start from the file's folder."""
     file = Path(path).absolute()
     try:
         values = yaml.load(file.read_bytes(), _Loader)
@@ -125,7 +125,9 @@ def load_job(path: str | os.PathLike[str]) -> Job:
         raise TanError(f"{path}: {error.strerror}") from None
     except yaml.YAMLError as error:  # its own text quotes the line, which may hold a password
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise TanError(f"{path}: line {line} is not valid YAML") from None
+        is_escape = "escape" in str(getattr(error, "problem", ""))
+        remedy = ": put a path with backslashes in single quotes" if is_escape else ""
+        raise TanError(f"{path}: line {line} is not valid YAML{remedy}") from None
     except TanError as error:
         raise TanError(f"{path}: {error}") from None
 
@@ -133,5 +135,5 @@ def load_job(path: str | os.PathLike[str]) -> Job:
 def _anchor_paths(section: dict[str, Any], folder: Path) -> None:
     for name in _PATHS:
         text = section.get(name)
-        if isinstance(text, str) and not STANDS_ALONE.match(text):
-            section[name] = os.path.join(folder, text)
+        if isinstance(text, str):
+            section[name] = anchored(text, str(folder))

@@ -1,155 +1,136 @@
-"""Delta and Iceberg tables, pinned to one version and read through Polars."""
+"""What Delta and Iceberg tables share: each is pinned to one version, and lists its own files."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import partial
-from typing import Any
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import polars as pl
 import pyarrow as pa
 
 from tan_core.errors import TanError
 
-from ..runtime.extras import require
-from ..runtime.location import Location, s3_endpoint, s3_region
-from .fragment import Fragment, naming_errors
-from .partition_names import natural_key, partition_name
+from .fragment import Fragment
+from .globs import would_read
+from .partition_names import partition_name
 from .request import Batch, Request
 from .source import Source, group_fragments
 from .window import Window
 
-Scan = Callable[[], pl.LazyFrame]
+
+class Snapshot(Protocol):
+    """One version of a table. It holds no open resource or credential, so workers can take it."""
+
+    def rows(
+        self, values: Mapping[str, Any], window: Window | None, columns: Sequence[str]
+    ) -> pl.LazyFrame:
+        """At least these columns of one partition. Rows outside the window may be left out."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file that holds rows of a partition."""
+
+    path: str  # from the table's folder
+    values: Mapping[str, Any]  # of the partition columns
+    stamp: str  # data files never change, so their names serve, with those of any deletions
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table as it was when it was opened."""
+
+    name: str
+    identity: str
+    snapshot: Snapshot
+    schema: pl.Schema
+    files: Sequence[DataFile]
+    column_ids: str  # these tell a column from a dropped one of the same name and type
+
+    def as_source(self, window: Window | None) -> Source:
+        """With a fragment for each partition."""
+        fragments: list[tuple[str, Fragment]] = []
+        for partition, files in self._by_partition().items():
+            stamp = f"{self.schema}{sorted(file.stamp for file in files)}{self.column_ids}"
+            name = f"{self.name} {partition}".strip()
+            columns = self.schema.names()
+            fragment = LakeFragment(name, files[0].values, self.snapshot, columns, stamp, window)
+            fragments.append((partition, fragment))
+        return replace(group_fragments(self.name, fragments), identity=self.identity)
+
+    def within(self, pattern: str, window: Window | None) -> Source:
+        """The partitions that a folder or glob inside the table's own folder takes in."""
+        shown = f"{self.name}/{pattern}"
+        chosen = set()
+        for partition, files in self._by_partition().items():
+            is_taken = [_takes_in(pattern, partition, file) for file in files]
+            if all(is_taken):
+                chosen.add(partition)
+            elif any(is_taken):
+                raise TanError(
+                    f"{shown}: takes in only some files of a partition of the table {self.name}: "
+                    "name the table, and choose rows with where"
+                )
+        if not chosen:
+            raise TanError(f"{shown}: holds no current rows of the table {self.name}")
+        source = self.as_source(window).keeping(lambda partition: partition.name in chosen)
+        return replace(source, name=shown)
+
+    def _by_partition(self) -> dict[str, list[DataFile]]:
+        groups = defaultdict(list)
+        for file in self.files:
+            groups[partition_name(file.values)].append(file)
+        return groups
+
+
+def _takes_in(pattern: str, partition: str, file: DataFile) -> bool:
+    """By where the file lies, or would lie if the table named its folders after partitions."""
+    in_named_folder = posixpath.join(partition, posixpath.basename(file.path))
+    return would_read(pattern, file.path) or would_read(pattern, in_named_folder)
 
 
 class LakeFragment(Fragment):
+    """One partition of a table."""
+
     is_ordered = False
 
     def __init__(
-        self, name: str, scan: Scan, values: Mapping[str, Any], digest: str, window: Window | None
+        self,
+        name: str,
+        values: Mapping[str, Any],
+        snapshot: Snapshot,
+        columns: list[str],
+        stamp: str,
+        window: Window | None,
     ) -> None:
         super().__init__(name, values)
-        self.scan, self._stamp, self.window = scan, digest, window
+        self._snapshot = snapshot
+        self._columns = columns
+        self._stamp = stamp
+        self._window = window
 
     def stored_columns(self) -> list[str]:
-        return self.scan().collect_schema().names()
+        return self._columns
 
     def stamp(self) -> str:
         return self._stamp
 
     def read(self, request: Request) -> Iterable[Batch]:
         def stream() -> Iterator[pa.Table]:
-            rows = self.scan()
-            for column, value in self.values.items():
-                own = pl.selectors.by_name(column)
-                rows = rows.filter(own.is_null() if value is None else own == value)
-            if self.window:  # lets the scan skip files; the exact filter comes later
-                rows = self.window.narrow(rows)
+            rows = self._snapshot.rows(self.values, self._window, request.columns)
             chosen = rows.select(pl.selectors.by_name(request.columns))
-            return (chunk.to_arrow() for chunk in chosen.collect_batches(chunk_size=request.rows))
+            for chunk in chosen.collect_batches(chunk_size=request.rows):
+                yield chunk.to_arrow()
 
         return self.fetched_once(request, stream)
 
 
-def open_delta(location: Location, window: Window | None) -> Source:
-    deltalake = require("deltalake", "delta")
-    options = _storage_options(location)
-    with naming_errors(location):
-        table = deltalake.DeltaTable(str(location), storage_options=options)
-        actions = pl.DataFrame(table.get_add_actions(flatten=True))
-    # A deletion vector changes rows without changing files.
-    rewrites = "deletionVectors" in (table.protocol().reader_features or ())
-    files = [
-        (
-            {name: row[f"partition.{name}"] for name in table.metadata().partition_columns},
-            f"{row['path']}@{table.version() if rewrites else ''}",
-        )
-        for row in actions.iter_rows(named=True)
-    ]
-    scan = partial(pl.scan_delta, str(location), version=table.version(), storage_options=options)
-    return replace(_by_partition(str(location), scan, files, window), identity=location.identity)
-
-
-def open_iceberg(name: str, location: Location | None, window: Window | None) -> Source:
-    """A table's folder or metadata file or, without a location, `iceberg://catalog/ns.table`."""
-    static = require("pyiceberg.table", "iceberg").StaticTable
-    options = {"s3.endpoint": s3_endpoint(), "s3.region": s3_region()}
-    properties = {key: value for key, value in options.items() if value}
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    os.environ.setdefault("POLARS_ICEBERG_PLANNER", "pyiceberg")
-    with naming_errors(name):
-        if location is None:
-            catalog, _, identifier = name.removeprefix("iceberg://").partition("/")
-            catalogs = require("pyiceberg.catalog", "iceberg")
-            table = catalogs.load_catalog(catalog).load_table(identifier)
-        else:
-            table = static.from_metadata(str(_newest_metadata(location)), properties)
-        tasks = list(table.scan().plan_files())
-    spec, types = table.spec(), table.schema().as_arrow()
-    # Only a column's own values make folders; a bucket or month of it does not.
-    plain = {
-        position: table.schema().find_column_name(field.source_id)
-        for position, field in enumerate(spec.fields)
-        if str(field.transform) == "identity" and all(t.file.spec_id == spec.spec_id for t in tasks)
-    }
-    files = [
-        (
-            {
-                column: pa.scalar(task.file.partition[position], types.field(column).type).as_py()
-                for position, column in plain.items()
-            },
-            str([task.file.file_path, *sorted(each.file_path for each in task.delete_files)]),
-        )
-        for task in tasks
-    ]
-    scan = partial(_scan_iceberg, table.metadata_location, dict(table.io.properties))
-    return _by_partition(name, scan, files, window)
-
-
-def _scan_iceberg(metadata: str, properties: dict[str, str]) -> pl.LazyFrame:
-    table = require("pyiceberg.table", "iceberg").StaticTable.from_metadata(metadata, properties)
-    remote = metadata.startswith("s3")
-    options = _storage_options(Location.of(metadata)) if remote else None
-    return pl.scan_iceberg(table, storage_options=options)
-
-
-def _newest_metadata(location: Location) -> Location:
-    if location.is_file():
-        return location
-    names = [info.base_name for info in (location / "metadata").entries()]
-    versions = [name for name in names if name.endswith(".metadata.json")]
-    return location / "metadata" / max(versions, key=natural_key)
-
-
-def _storage_options(location: Location) -> dict[str, str] | None:
-    """Explicit keys, so that no client asks a cloud metadata address for them."""
-    if location.is_local:
-        return None
-    names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-    options = {name.lower(): os.environ[name] for name in names if name in os.environ}
-    if not options and os.environ.get("AWS_EC2_METADATA_DISABLED", "true").lower() != "false":
-        raise TanError(
-            f"{location}: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
-            "AWS_EC2_METADATA_DISABLED=false to use the machine's role"
-        )
-    if endpoint := s3_endpoint():
-        allow_http = str(endpoint.startswith("http://")).lower()
-        options |= {"aws_endpoint_url": endpoint, "aws_allow_http": allow_http}
-    return options | {"aws_region": s3_region()}
-
-
-def _by_partition(
-    name: str, scan: Scan, files: list[tuple[dict[str, Any], str]], window: Window | None
-) -> Source:
-    """Data files never change, so their names are a digest of a partition."""
-    groups: dict[str, tuple[dict[str, Any], list[str]]] = {}
-    for values, file in files:
-        groups.setdefault(partition_name(values), (values, []))[1].append(file)
-    schema = str(scan().collect_schema())
-    fragments: list[tuple[str, Fragment]] = [
-        (key, LakeFragment(f"{name} {key}".strip(), scan, values, f"{schema}{sorted(own)}", window))
-        for key, (values, own) in groups.items()
-    ]
-    return group_fragments(name, fragments)
+def with_values(rows: pl.LazyFrame, values: Mapping[str, Any]) -> pl.LazyFrame:
+    """The rows of one partition."""
+    for column, value in values.items():
+        own = pl.selectors.by_name(column)
+        rows = rows.filter(own.is_null() if value is None else own == value)
+    return rows

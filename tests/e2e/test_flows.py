@@ -1,17 +1,21 @@
 """The flows, as a user runs them."""
 
 import json
-import signal
+import os
+import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import httpx
 import polars as pl
+import psutil
 import pytest
 import yaml
 
 import tan_pipelines as tan
-from tests.servers import PASSWORD, free_port, wait_for
+from tests.servers import PASSWORD, PATIENCE, free_port, recorder, running, wait_for
 from tests.support import (
     ROOT,
     TAN,
@@ -33,10 +37,27 @@ def write_job(folder, train, score=None, **top):
     return folder / "job.yaml"
 
 
+def api(environment, path, body):
+    url = f"{environment['PREFECT_API_URL']}/{path}"
+    return httpx.post(url, json=body, trust_env=False, timeout=PATIENCE).raise_for_status().json()
+
+
 def listed(environment, what):
-    return httpx.post(
-        f"{environment['PREFECT_API_URL']}/{what}/filter", json={}, trust_env=False
-    ).json()
+    found = []
+    while page := api(environment, f"{what}/filter", {"offset": len(found)}):
+        found += page
+    return found
+
+
+def named(environment, what, name):
+    return [each for each in listed(environment, what) if each["name"] == name]
+
+
+def python(code, *arguments, **options):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
 
 
 def test_a_job_from_init_runs_with_nothing_set_up(no_prefect_server, tmp_path):
@@ -46,7 +67,9 @@ def test_a_job_from_init_runs_with_nothing_set_up(no_prefect_server, tmp_path):
     done = process("run", tmp_path / "job.yaml", env=no_prefect_server)
     assert "Traceback" not in done.stderr and "3,000 rows in 2 partitions" in done.stdout
     assert len(read_scores(tmp_path / "scores")) == 3000
-    assert "Population stability" not in (tmp_path / "report.html").read_text()
+    assert "month=2" in (tmp_path / "report.html").read_text()
+    assert "ERROR" not in done.stderr and "WARNING" not in done.stderr
+    assert "View at" not in done.stderr  # the temporary server has no pages
 
 
 @pytest.mark.parametrize("name", ["flights", "adult"])
@@ -80,6 +103,7 @@ def test_failures_fail_the_flow_and_only_outages_are_retried(prefect_server, tmp
         job = write_job(tmp_path, train, name="failing", retry_delay=0)
         done = process("run", job, status=status, env=prefect_server)
         assert ("Retry 2/2" in done.stderr) == is_retried and "Traceback" not in done.stderr
+        assert "NoneType" not in done.stderr
         assert "\nerror: " in done.stderr and not (tmp_path / "scores").exists()
     assert [
         run["state_type"]
@@ -92,7 +116,7 @@ def test_no_secret_reaches_prefect(prefect_server, postgres, tmp_path):
     postgres.load("rows", churn())
     save = "import sys; from prefect.blocks.system import Secret\n"
     save += "Secret(value=sys.argv[1]).save('warehouse', overwrite=True)"
-    subprocess.run([sys.executable, "-c", save, postgres.url], env=prefect_server, check=True)
+    python(save, postgres.url, env=prefect_server)
     train = {"source": "${block:warehouse}", "table": "rows", "target": "churned"}
     job = write_job(tmp_path, train, {"source": postgres.url, "table": "absent"}, name="secretive")
     done = process("run", job, status=2, env=prefect_server)
@@ -134,39 +158,175 @@ def test_a_schedule_fires(prefect_server, tmp_path):
     job = write_job(
         tmp_path, train, {"schedule": "0 4 1 1 *"}, name="scheduled", timezone="Asia/Tokyo"
     )
-    with subprocess.Popen(
-        [*TAN, "serve", job],
-        env=prefect_server,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ) as serving:
-        try:
-            wait_for((tmp_path / "model" / "CURRENT").exists, 180)
-            deployments = [
-                each
-                for each in listed(prefect_server, "deployments")
-                if each["name"] == "scheduled"
-            ]
-        finally:
-            serving.send_signal(signal.SIGINT)
+    with running([*TAN, "serve", job], env=prefect_server):
+        wait_for((tmp_path / "model" / "CURRENT").exists)
+        deployments = named(prefect_server, "deployments", "scheduled")
+        assert named(prefect_server, "flow_runs", "scheduled train")
     assert [each["schedules"][0]["schedule"]["timezone"] for each in deployments] == [
         "Asia/Tokyo"
     ] * 2
     assert [each["global_concurrency_limit"]["limit"] for each in deployments] == [1, 1]
 
 
-def test_prefect_yaml_deploys_both_flows(prefect_server, tmp_path):
-    pool = {"name": "tan", "type": "process"}
-    httpx.post(
-        f"{prefect_server['PREFECT_API_URL']}/work_pools/", json=pool, trust_env=False
-    ).raise_for_status()
-    (tmp_path / "prefect.yaml").write_text((ROOT / "prefect.yaml").read_text())
-    deploy = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
-    subprocess.run(deploy, env=prefect_server, cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
-    deployed = [
-        each for each in listed(prefect_server, "deployments") if each["work_pool_name"] == "tan"
-    ]
+def test_a_worker_runs_what_prefect_yaml_deploys(prefect_server, tmp_path):
+    churn().write_parquet(tmp_path / "t.parquet")
+    job = write_job(tmp_path, {"source": "t.parquet", "target": "churned"}, name="deployed")
+    api(prefect_server, "work_pools/", {"name": "tan", "type": "process"})
+    (tmp_path / "checkout").mkdir()
+    shutil.copy(ROOT / "prefect.yaml", tmp_path / "checkout")
+    prefect = [sys.executable, "-m", "prefect", "--no-prompt"]
+    deploy = [*prefect, "deploy", "--all"]
+    subprocess.run(deploy, env=prefect_server, cwd=tmp_path / "checkout", check=True)
+    shutil.rmtree(tmp_path / "checkout")  # a worker has none
+    deployed = [named(prefect_server, "deployments", name)[0] for name in ("weekly", "nightly")]
     assert [each["global_concurrency_limit"]["limit"] for each in deployed] == [1, 1]
+
+    request = {"parameters": {"job_file": str(job), "as_of": "2024-03-01"}}
+    run = api(prefect_server, f"deployments/{deployed[0]['id']}/create_flow_run", request)
+
+    def finished():
+        (now,) = api(
+            prefect_server, "flow_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}}
+        )
+        return now["end_time"] or now["state_type"] == "CRASHED"
+
+    worker = [*prefect, "worker", "start", "--pool", "tan", "--install-policy", "never"]
+    with running(worker, env=prefect_server, cwd=tmp_path):
+        wait_for(finished)
+    (run,) = named(prefect_server, "flow_runs", "deployed train")
+    assert run["state_type"] == "COMPLETED" and tan.load(tmp_path / "model").version
+
+
+def test_a_backfill_takes_dates_and_force(prefect_server, tmp_path):
+    days = {f"2024-03-0{day}": churn(300, day) for day in range(1, 6)}
+    write_partitions(tmp_path / "in", days, "day")
+    train = {"source": "in", "target": "churned", "key": "id", "report": "report.html"}
+    job = write_job(tmp_path, train, {"last_days": 1}, name="backfill")
+
+    def run(*arguments):
+        return json.loads(process("run", job, *arguments, "--json", env=prefect_server).stdout)
+
+    first = run("--as-of", "2024-03-02")
+    assert first["score"]["scored"] == ["day=2024-03-02"]
+    assert "day=2024-03-03" not in (tmp_path / "report.html").read_text()
+    dates = ["score", "--from", "2024-03-02", "--to", "2024-03-03"]
+    assert run(*dates)["score"]["scored"] == ["day=2024-03-03"]
+    assert "day=2024-03-03" in (tmp_path / "report.html").read_text()
+    assert run(*dates, "--force")["score"]["scored"] == ["day=2024-03-02", "day=2024-03-03"]
+    assert run("train", "--to", "2024-03-02")["train"]["rows"] == 600
+    assert len(named(prefect_server, "flow_runs", "backfill score")) == 3
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_a_failure_is_notified_without_secrets(status, prefect_server, tmp_path):
+    save = (
+        "import sys; from prefect.blocks.notifications import CustomWebhookNotificationBlock as B\n"
+    )
+    save += "B(name='n', url=sys.argv[1], json_data={'text': '{{subject}}: {{body}}'})"
+    save += ".save('pager', overwrite=True)"
+    train = {"source": f"postgresql://tan:{PASSWORD}@127.0.0.1:{free_port()}/d", "target": "y"}
+    job = write_job(tmp_path, train, name="paged", notify="custom-webhook/pager", retries=0)
+    with recorder(status) as (url, requests):
+        python(save, f"{url}/hook-token", env=prefect_server)
+        done = process("run", job, status=2, env=prefect_server)
+    ((_, body),) = requests
+    assert "paged: tan-train failed" in body and "127.0.0.1" in body
+    assert ("was not notified" in done.stderr) == (status == 404)
+    stored = [listed(prefect_server, what) for what in ("flow_runs", "task_runs", "logs")]
+    told = json.dumps(stored) + done.stderr + body
+    assert PASSWORD not in told and "hook-token" not in told and "Traceback" not in done.stderr
+
+
+def test_a_server_that_is_not_there_is_one_line(no_prefect_server, tmp_path):
+    job = write_job(tmp_path, {"source": "t.csv", "target": "y"})
+    (tmp_path / "damaged.db").write_text("no database" * 100)
+    absent = f"http://me:{PASSWORD}@127.0.0.1:{free_port()}/api"
+    damaged = f"sqlite+aiosqlite:///{tmp_path}/damaged.db"
+    for command, variable, value, cause in [
+        ("run", "API_URL", absent, "cannot be reached"),
+        ("serve", "API_URL", absent, "cannot be reached"),
+        ("run", "SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "0", "did not start in 0 s"),
+        ("run", "SERVER_DATABASE_CONNECTION_URL", damaged, "not a database"),
+    ]:
+        environment = no_prefect_server | {f"PREFECT_{variable}": value}
+        (line,) = process(command, job, status=2, env=environment).stderr.splitlines()
+        assert line.startswith("error: ") and cause in line and PASSWORD not in line
+
+
+def test_the_temporary_server_may_stall_and_never_outlives_its_run(no_prefect_server, tmp_path):
+    churn().write_csv(tmp_path / "t.csv")
+    job = write_job(tmp_path, {"source": "t.csv", "target": "churned"})
+    with running([*TAN, "run", job], env=no_prefect_server) as run:
+        wait_for(lambda: server_of(run))
+        server = server_of(run)
+        wait_for(lambda: any(each.status == "LISTEN" for each in server.net_connections()))
+        server.suspend()
+        try:
+            time.sleep(7)  # Prefect's own wait ends at a health check of 5 s
+        finally:
+            server.resume()
+        wait_for(lambda: (tmp_path / "model").exists() or run.poll() is not None)
+        assert (tmp_path / "model").exists()
+    wait_for(lambda: has_ended(server))
+
+
+def server_of(run):
+    for child in psutil.Process(run.pid).children():
+        with suppress(psutil.Error):
+            if "server_process" in " ".join(child.cmdline()):
+                return child
+    return None
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+# As in a terminal, where Prefect reports usage. A report is caught before it is sent.
+IN_A_TERMINAL = """
+import csv, logging, os, sys, threading
+import polars  # it sets its allocator's variable
+
+def no_other_host(event, arguments):
+    is_lookup = event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", b"127.0.0.1")
+    if is_lookup or (event == "socket.connect" and arguments[1][0] != "127.0.0.1"):
+        print("contacted", arguments, file=sys.stderr)
+        raise OSError("no other host")
+
+start = threading.Thread.start
+def start_unless_reporting(thread):
+    print("reported") if thread.name == "prefect-analytics" else start(thread)
+
+sys.addaudithook(no_other_host)
+threading.Thread.start = start_unless_reporting
+sys.stderr.isatty = lambda: True
+before = dict(os.environ), csv.field_size_limit()
+"""
+USE_THE_FLOWS = """
+from tan_pipelines import flows
+from tan_pipelines.flows import server
+assert server._server_environment()["PREFECT_SERVER_ANALYTICS_ENABLED"].lower() == "false"
+assert flows.train_flow(sys.argv[1])["rows"] == 1500
+import tan_pipelines as tan
+tan.score("t.csv", "model", "scores")
+assert before == (dict(os.environ), csv.field_size_limit()), before[0].items() ^ os.environ.items()
+assert not any(logging.getLogger(f"prefect.{name}_runs").filters for name in ("flow", "task"))
+"""
+
+
+def test_a_users_process_is_left_as_it_was_and_reports_nothing(tmp_path):
+    churn().write_csv(tmp_path / "t.csv")
+    job = write_job(tmp_path, {"source": "t.csv", "target": "churned"}, dask=1)
+    bare = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "LANG": "C.UTF-8"}
+    control = python(
+        IN_A_TERMINAL + "import prefect", env=bare | {"PREFECT_HOME": "c"}, cwd=tmp_path
+    )
+    assert "reported" in control.stdout
+    done = python(IN_A_TERMINAL + USE_THE_FLOWS, job, env=bare, cwd=tmp_path)
+    assert "reported" not in done.stdout and "contacted" not in done.stderr
 
 
 def test_flights_month_by_month_from_postgres(postgres, tmp_path):

@@ -5,6 +5,7 @@ import site
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -56,4 +57,7 @@ def test_the_installed_package(how, tmp_path):
         "init t.csv --target churned",
     ):
         run(environment / "bin" / "tan", *command.split(), cwd=work)
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run(environment / "bin" / "tan", "--version", cwd=work) == f"tan, version {version}\n"
+    assert list(packages.glob("tan_pipelines-*.dist-info"))
     assert len(read_scores(work / "s")) == 1500
