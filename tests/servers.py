@@ -166,7 +166,9 @@ def s3_proxy(monkeypatch, is_denied=lambda request: False):
         sent = {name: value for name, value in request.headers.items() if name != "expect"}
         reply = client.request(request.method, request.path, headers=sent, content=request.body)
         dropped = ("connection", "transfer-encoding")
-        headers = {name: value for name, value in reply.headers.multi_items() if name not in dropped}
+        headers = {
+            name: value for name, value in reply.headers.multi_items() if name not in dropped
+        }
         return reply.status_code, headers, reply.content
 
     with (

@@ -70,7 +70,10 @@ def test_a_new_kind(copy):
     tan_in(copy, "train t.parquet --target churned --model m --kind chain --estimator laplace")
     (edges,) = copy.glob("m/versions/*/edges.parquet")
     pairs = set(pl.read_parquet(edges).select("parent", "child").rows())
-    assert {pair for pair in pairs if "churned" not in pair} == {("plan", "region"), ("region", "tenure")}
+    assert {pair for pair in pairs if "churned" not in pair} == {
+        ("plan", "region"),
+        ("region", "tenure"),
+    }
     assert json.loads(tan_in(copy, "score t.parquet --model m --out s --json"))["rows"] == 1500
     tan_in(copy, "audit --model m --source t.parquet")
     tan_in(copy, "report --model m --out r.html")
@@ -91,7 +94,9 @@ def test_a_new_database(copy):
     query = tan_in(copy, "export --model m --format sql --dialect toy --table customers")
     with duckdb.connect(copy / "shop.store") as store:
         compared = f"FROM ({query.strip().rstrip(';')}) AS q JOIN scores AS s USING (id)"
-        rows, gap = store.sql(f"SELECT count(*), max(abs(q.p_yes - s.p_yes)) {compared}").fetchall()[0]
+        rows, gap = store.sql(
+            f"SELECT count(*), max(abs(q.p_yes - s.p_yes)) {compared}"
+        ).fetchall()[0]
     assert rows == 1500 and gap < 1e-9
 
 

@@ -73,7 +73,12 @@ def test_delta_with_column_mapping(tmp_path):
 @pytest.mark.parametrize("configuration", [None, MAPPED])
 @pytest.mark.parametrize(
     "values",
-    [["it's", "a/b c", None], [True, False, None], [1, -2, 3], [date(2020, 1, d) for d in (1, 2, 3)]],
+    [
+        ["it's", "a/b c", None],
+        [True, False, None],
+        [1, -2, 3],
+        [date(2020, 1, d) for d in (1, 2, 3)],
+    ],
     ids=["text", "flags", "numbers", "dates"],
 )
 def test_delta_partition_values(values, configuration, tmp_path):
