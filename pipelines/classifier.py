@@ -94,29 +94,36 @@ class Classifier:
         return dict(zip(self._labels, in_memory.predict_one(self._predictor, row), strict=True))
 
     def explain(
-        self, data: Any, toward: Any = None, **options: Unpack[SourceKeywords]
+        self,
+        data: Any,
+        toward: Any = None,
+        interactions: bool = False,
+        **options: Unpack[SourceKeywords],
     ) -> pl.DataFrame:
         """Why each row scores as it does.
 
         Args:
             data: The rows to explain, or one row.
             toward: The class to explain; by default each row's prediction.
+            interactions: List what columns add only together apart from what each adds alone.
 
         Returns:
-            A Polars frame of contributions. Those of one `row` add up to its `score`: the log
-            odds of the class `toward` `against` the likeliest other.
+            A Polars frame with a baseline and one `contribution` for each row and column. Those
+            of one `row` add up to its `score`: the log odds of the class `toward` `against` the
+            likeliest other.
         """
-        return explaining.explain_all(self._predictor, data, toward, options)
+        return explaining.explain_all(self._predictor, data, toward, interactions, options)
 
-    def explain_one(self, row: Mapping[str, Any] | Any, toward: Any = None) -> dict[str, Any]:
+    def explain_one(
+        self, row: Mapping[str, Any] | Any, toward: Any = None, interactions: bool = False
+    ) -> dict[str, Any]:
         """One row's contributions, strongest first, with the training counts behind each."""
-        return explaining.explain_one(self._predictor, row, toward)
+        return explaining.explain_one(self._predictor, row, toward, interactions)
 
     def evaluate(self, data: Any, **options: Unpack[SourceKeywords]) -> dict[str, Any]:
         """Metrics on labelled rows: `accuracy`, `auc`, `log_loss`, `confusion` and more."""
-        (result,) = evaluate_saved([self._predictor], SourceSettings.parse(options), data)[
-            "results"
-        ]
+        evaluation = evaluate_saved([self._predictor], SourceSettings.parse(options), data)
+        (result,) = evaluation["results"]
         return dict(result)
 
     def update(self, data: Any, **options: Unpack[SourceKeywords]) -> Classifier:

@@ -1,4 +1,4 @@
-"""Splitting a row's score into contributions, from the tables that the scorer adds up."""
+"""Splitting a row's score into one contribution for each column. See `shares` for the method."""
 
 from __future__ import annotations
 
@@ -7,91 +7,101 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .averaging import Averager, guessed_blocks
 from .counts import Scope
 from .inference import Scorer
-from .lookup import softmax, with_unobserved
-from .model import Factor
-from .schema import CLASS, Floats, Ints
+from .lookup import Lookup
+from .schema import Floats, Ints
+from .shares import share_out
 from .text import Tokens
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`score` is ln p(toward) - ln p(against), and equals baseline + contributions + remainder."""
+    """`score` is ln p(toward) - ln p(against), and equals the baseline plus the contributions."""
 
     toward: Ints
     against: Ints  # the likeliest other class
     score: Floats
-    baseline: Floats  # priors and intercepts
+    baseline: Floats  # the average training row's score, without text
     contributions: Floats  # (groups and then text columns, rows)
-    remainder: Floats  # from summing out unobserved values and from mixing components
 
 
 class Explainer:
-    """A group is the attributes that one contribution speaks of, its subject first."""
+    """Explains encoded rows. A group is the attributes that one contribution speaks of: one
+    attribute or, with `interactions`, also those that share a table."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.model = scorer, scorer.model
-        groups: dict[object, Scope] = {}
-        self.group_of: dict[Factor, int] = {}
-        places: dict[object, int] = {}
-        for member in self.model.members:
-            for factor in (factor for part in member for factor in part.factors if factor.scope):
-                child = factor.table.conditional.child
-                group = factor.scope
-                if child != CLASS:
-                    group = (child,) if len(member) > 1 else (child, *factor.scope[:-1])
-                key = frozenset(group) if child == CLASS else group
-                groups.setdefault(key, group)
-                self.group_of[factor] = places.setdefault(key, len(places))
-        self.groups = list(groups.values())
-        self.padded = {
-            factor: with_unobserved(factor.by_class, 0.0) for factor in self.model.factors()
-        }
+    def __init__(self, scorer: Scorer, interactions: bool = False) -> None:
+        self.scorer = scorer
+        self.model = scorer.model
+        shares = share_out(self.model, interactions)
+        self.groups: list[Scope] = list(shares.groups)
+        self._baseline = np.append(0.0, shares.baseline)
+        self._width = scorer.classes - 1
+        self._lookups = []
+        self._averagers = []
+        nothing = ((), np.zeros(self._width))  # for an attribute whose tables have no weight
+        for tables in shares.groups.values():
+            self._lookups.append(
+                Lookup([nothing, *tables.items()], scorer.guesser.sizes, self._width)
+            )
+            self._averagers.append(Averager(tables, scorer.guesser, self._width))
 
     def __call__(self, codes: Ints, tokens: Sequence[Tokens], toward: Ints) -> Explanation:
-        model, rows = self.model, np.arange(codes.shape[1])
+        """Why each row is of its class in `toward`, rather than of the likeliest other."""
+        rows = np.arange(codes.shape[1])
         scores = self.scorer.log_scores(codes, tokens)
         rivals = scores.copy()
         rivals[toward, rows] = -np.inf
         against = rivals.argmax(axis=0)
-        sides = ((toward.astype(np.intp), 1.0), (against, -1.0))
-        parts = np.zeros((len(self.groups) + len(model.texts) + 1, len(rows)))  # the baseline last
-        for member in model.members:
-            # In a mixture, each component counts by its share of the class's probability.
-            shares = None
-            if len(member) > 1 and member[0].label is None:
-                shares = softmax(np.array(self.scorer.component_scores(member, codes)))
-            for position, component in enumerate(member):
-                weights = []
-                for label, sign in sides:
-                    weight = np.full(len(rows), sign / len(model.members))
-                    if shares is not None:
-                        weight *= shares[position, label, rows]
-                    elif component.label is not None:
-                        weight *= label == component.label
-                    parts[-1] += weight * component.intercepts[label]
-                    weights.append(weight)
-                for factor in component.factors:
-                    values, cells = self.padded[factor], np.zeros(len(rows), np.intp)
-                    for attribute, size in zip(factor.scope, values.shape, strict=False):
-                        cells = cells * size + codes[attribute]
-                    width = values.shape[-1]
-                    for (label, _), weight in zip(sides, weights, strict=True):
-                        found = values.take(cells * width + label if width > 1 else cells)
-                        parts[self.group_of.get(factor, -1)] += weight * found
-        parts[-1] += model.prior_shift[toward] - model.prior_shift[against]
-        for position, (text, own) in enumerate(zip(model.texts, tokens, strict=True)):
-            logs = text.log_scores(own, len(rows))
-            parts[len(self.groups) + position] = logs[toward, rows] - logs[against, rows]
         score = scores[toward, rows] - scores[against, rows]
-        remainder = score - parts.sum(axis=0)
-        remainder[np.abs(remainder) < 1e-10] = 0.0
-        return Explanation(toward, against, score, parts[-1], parts[:-1], remainder)
+        baseline = self._baseline[toward] - self._baseline[against]
+        signs = np.zeros(scores.shape)  # what turns a value for each class into these log odds
+        signs[toward, rows] = 1
+        signs[against, rows] = -1
+
+        contributions = np.zeros((len(self.groups) + len(tokens), len(rows)))
+        of_groups = contributions[: len(self.groups)]
+        for position, (text, own) in enumerate(zip(self.model.texts, tokens, strict=True)):
+            logs = text.log_scores(own, len(rows))
+            contributions[len(self.groups) + position] = np.einsum("kn,kn->n", logs, signs)
+        if self.groups:
+            self._look_up(self.scorer.as_read(codes), signs[1:], of_groups)
+        if self.groups and not self.model.is_weighted:
+            self._settle(codes, of_groups, score - baseline - contributions.sum(axis=0))
+        return Explanation(toward, against, score, baseline, contributions)
 
     def words(self, group: int, levels: Sequence[int]) -> str:
-        """A contribution's subject, such as `tenure <= 6 and contract = monthly`."""
+        """A contribution's subject, such as `tenure <= 6`."""
         if group >= len(self.groups):
             return f"words in {self.model.texts[group - len(self.groups)].name}"
-        variables = (self.model.schema.variables[attribute] for attribute in self.groups[group])
-        return " and ".join(v.describe(code) for v, code in zip(variables, levels, strict=True))
+        conditions = []
+        for attribute, level in zip(self.groups[group], levels, strict=True):
+            conditions.append(self.model.schema.variables[attribute].describe(level))
+        return " and ".join(conditions)
+
+    def _look_up(self, codes: Ints, signs: Floats, contributions: Floats) -> None:
+        """Fill in each group's shares, averaged over unobserved attributes as the terms are."""
+        for group, lookup in enumerate(self._lookups):
+            contributions[group] = np.einsum("kn,kn->n", lookup(codes), signs)
+        for rows, block, guesses in guessed_blocks(self.scorer.guesser, codes, self._width):
+            own_signs = signs[:, rows]
+            for group, averager in enumerate(self._averagers):
+                means = averager(block, guesses)
+                contributions[group, rows] += np.einsum("kn,kn->n", means, own_signs)
+
+    def _settle(self, codes: Ints, contributions: Floats, unexplained: Floats) -> None:
+        """Hand out what a network's score holds beyond a sum of tables.
+
+        Where attributes were summed out it is theirs, in equal parts. Elsewhere it comes from
+        mixing components, and goes to every group in proportion to the size of its contribution.
+        """
+        unobserved = np.zeros(contributions.shape, np.bool_)
+        for group, (attribute, *others) in enumerate(self.groups):
+            if not others:
+                unobserved[group] = codes[attribute] == self.scorer.sizes[attribute]
+        unexplained = unexplained + (contributions * unobserved).sum(axis=0)
+        contributions[unobserved] = 0
+        sizes = np.abs(contributions) + np.finfo(float).tiny  # equal parts if all are zero
+        parts = np.where(unobserved.any(axis=0), unobserved, sizes)
+        contributions += unexplained * (parts / parts.sum(axis=0))

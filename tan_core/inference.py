@@ -7,73 +7,98 @@ from functools import cached_property
 
 import numpy as np
 
+from .additive import additive_tables, against_first_class
+from .averaging import Averager, guessed_blocks
 from .elimination import Eliminator
+from .guessing import Guesser, uninformative_nulls
 from .lookup import Lookup, softmax
 from .model import Component, Member, Model
 from .schema import Floats, Ints, Mask
 from .text import Tokens
 
+MAX_LOG_ODDS = 700.0  # the exponential of much more overflows a float64
+MIXED_CELLS = 2**20  # component scores held at a time
+FEWEST_MIXED_ROWS = 64  # in a block, or numpy's fixed costs take over
+
 
 class ComponentScorer:
-    """Log scores of one component, shaped (classes, rows), or (1, rows) if it has one class."""
+    """Log scores of one component, shaped (classes, rows).
+
+    They are shaped (1, rows) if it scores one class only, or if `as_odds` asks for the log odds of
+    the second of two classes. A term with an unobserved attribute adds nothing here.
+    """
 
     def __init__(self, component: Component, sizes: Sequence[int], as_odds: bool) -> None:
-        self.component, self.sizes, self.as_odds = component, sizes, as_odds
+        self.component = component
+        self.sizes = sizes
+        self.as_odds = as_odds
         self.width = len(component.intercepts) if component.label is None else 1
-        self.tables = [((), self.own_classes(component.intercepts))] + [
+        self.tables = [
             (factor.scope, self.own_classes(factor.by_class)) for factor in component.factors
         ]
-        self.summed = [f for f in component.factors if f.scope and not f.is_term]
+        self.tables.insert(0, ((), self.own_classes(component.intercepts)))
+        self.summed = [each for each in component.factors if each.scope and not each.is_term]
+        # Without arcs from attributes, an unobserved attribute's one table sums to one.
         self.needs_summing = any(
             set(factor.scope) - {factor.table.conditional.child} for factor in self.summed
         )
 
+    def __call__(self, codes: Ints, unobserved: Mask | None) -> Floats:
+        """The scores, with the `unobserved` cells summed out of the plain factors."""
+        scores = self._lookup(codes)
+        if unobserved is not None and self.needs_summing:
+            scores += self._eliminator(codes, unobserved)
+        return scores
+
     def own_classes(self, values: Floats) -> Floats:
+        """Values shaped (..., class), cut down to the classes that the component scores."""
         label = self.component.label
-        return values if label is None or values.shape[-1] == 1 else values[..., label, None]
+        if label is None or values.shape[-1] == 1:
+            return values
+        return values[..., label, None]
 
     @cached_property
-    def lookup(self) -> Lookup:
+    def _lookup(self) -> Lookup:
         if not self.as_odds:
             return Lookup(self.tables, self.sizes, self.width)
         odds = [(scope, values[..., -1:] - values[..., :1]) for scope, values in self.tables]
         return Lookup(odds, self.sizes, 1)
 
     @cached_property
-    def eliminator(self) -> Eliminator:
+    def _eliminator(self) -> Eliminator:
         return Eliminator(self.summed, self.sizes, self.width, self.as_odds)
-
-    def __call__(self, codes: Ints, unobserved: Mask | None) -> Floats:
-        scores = self.lookup(codes)
-        if unobserved is not None and self.needs_summing:
-            scores += self.eliminator(codes, unobserved)
-        return scores
 
 
 class Scorer:
-    """Codes are shaped (attributes, rows); those of attributes not in `model.used` are ignored."""
+    """Scores rows whose codes are shaped (attributes, rows). Only `model.used` are read.
+
+    An unobserved attribute is summed out of a network, and averaged out of weighted terms. With
+    `drops_unobserved` its terms add nothing instead, which reproduces scores stored by tan 0.1.0.
+    """
 
     def __init__(self, model: Model, drops_unobserved: bool = False) -> None:
         self.model = model
-        self.drops_unobserved = drops_unobserved  # from terms, as the scores of 0.1.0 did
         self.classes = len(model.class_counts)
         self.sizes = np.array(model.schema.sizes, code_type(model.schema.sizes))
         # Two classes need only the log odds, unless components are mixed.
         self.as_odds = self.classes == 2 and all(len(member) == 1 for member in model.members)
-        self.parts = {
-            component: ComponentScorer(component, model.schema.sizes, self.as_odds)
-            for member in model.members
-            for component in member
-        }
+        self.parts = {}
+        for member in model.members:
+            for component in member:
+                self.parts[component] = ComponentScorer(component, model.schema.sizes, self.as_odds)
         self.needs_summing = any(part.needs_summing for part in self.parts.values())
+        self.averages = model.is_weighted and not drops_unobserved
+        self.guesser = Guesser(model)
 
     def probabilities(self, codes: Ints, tokens: Sequence[Tokens] = ()) -> Floats:
         """Shaped (classes, rows)."""
         scores = self._scores(codes, tokens)
         if not self.as_odds:
             return softmax(np.ascontiguousarray(scores))
-        both = np.empty((2, scores.shape[1]))
-        odds = np.exp(np.minimum(scores[0], 700.0, out=scores[0]), out=scores[0])
+        odds = scores[0]
+        np.minimum(odds, MAX_LOG_ODDS, out=odds)
+        np.exp(odds, out=odds)
+        both = np.empty((2, len(odds)))
         np.reciprocal(odds + 1.0, out=both[0])
         np.multiply(odds, both[0], out=both[1])
         return both
@@ -81,48 +106,49 @@ class Scorer:
     def log_scores(self, codes: Ints, tokens: Sequence[Tokens] = ()) -> Floats:
         """Log probabilities, each row off by a constant of its own. Shaped (classes, rows)."""
         scores = self._scores(codes, tokens)
-        return np.vstack([np.zeros_like(scores), scores]) if self.as_odds else scores
+        if self.as_odds:
+            return np.vstack([np.zeros_like(scores), scores])
+        return scores
 
     def decide(self, probabilities: Floats) -> Ints:
         """The class of least expected cost; ties go to the earlier class."""
+        merits = probabilities
         if self.model.costs is not None:
-            probabilities = -np.einsum("ap,an->pn", self.model.costs, probabilities)
+            merits = -np.einsum("ap,an->pn", self.model.costs, probabilities)
         if self.classes == 2:
-            return np.asarray(probabilities[1] > probabilities[0]).view(np.uint8)
-        return np.asarray(probabilities.argmax(axis=0))
+            return np.asarray(merits[1] > merits[0]).view(np.uint8)
+        return np.asarray(merits.argmax(axis=0))
 
-    def unobserved(self, codes: Ints) -> Mask | None:
-        """Which cells must be summed out, or None if there are none."""
-        if self.needs_summing and (codes.max(axis=1, initial=0) == self.sizes).any():
-            return np.asarray(codes == self.sizes[:, None])
-        return None
-
-    def component_scores(self, member: Member, codes: Ints) -> list[Floats]:
-        """Each component's log joints, minus infinity on rows where it takes no part."""
-        unobserved = self.unobserved(codes)
-        none_open = np.ones(codes.shape[1], np.bool_)
-        results = []
-        for component in member:
-            scores = self.parts[component](codes, unobserved)
-            if component.super_parent is not None and component.open_levels is not None:
-                closed = np.append(~component.open_levels, True).take(codes[component.super_parent])
-                scores[:, closed] = -np.inf
-                none_open &= closed
-            elif component.is_fallback:
-                scores[:, ~none_open] = -np.inf
-            results.append(scores)
-        return results
+    def as_read(self, codes: Ints) -> Ints:
+        """The codes, with each null that says nothing turned into the code for unobserved."""
+        if not self.ignored_nulls:
+            return codes
+        codes = codes.copy()
+        for attribute in self.ignored_nulls:
+            own = codes[attribute]
+            own += own == self.model.schema.variables[attribute].null_code  # the next code up
+        return codes
 
     def _scores(self, codes: Ints, tokens: Sequence[Tokens]) -> Floats:
         model = self.model
         if not len(codes):  # a model of text alone still looks up its prior
             codes = np.zeros((1, codes.shape[1]), np.uint8)
+        # One comparison settles that a batch is complete, which keeps `predict_one` quick.
+        has_gaps = self.averages and self._reaches(codes, self._first_gap_codes)
+        if has_gaps:
+            codes = self.as_read(codes)
         scores = self._member_scores(model.members[0], codes)
         if len(model.members) > 1:
             for member in model.members[1:]:
                 scores += self._member_scores(member, codes)
             scores /= len(model.members)
-        extras = [] if model.prior is None else [model.prior_shift[:, None]]
+        if has_gaps:
+            later_classes = scores if self.as_odds else scores[1:]
+            for rows, block, guesses in guessed_blocks(self.guesser, codes, self.classes - 1):
+                later_classes[:, rows] += self._averager(block, guesses)
+        extras = []
+        if model.prior is not None:
+            extras.append(model.prior_shift[:, None])
         for text, found in zip(model.texts, tokens, strict=True):
             extras.append(text.log_scores(found, codes.shape[1]))
         for extra in extras:
@@ -130,22 +156,75 @@ class Scorer:
         return scores
 
     def _member_scores(self, member: Member, codes: Ints) -> Floats:
+        first = self.parts[member[0]]
         if len(member) == 1:
-            return self.parts[member[0]](codes, self.unobserved(codes))
-        step = max(2**20 // (len(member) * self.parts[member[0]].width), 64)
+            return first(codes, self._summed_cells(codes))
+        step = max(MIXED_CELLS // (len(member) * first.width), FEWEST_MIXED_ROWS)
         blocks = []
         for start in range(0, max(codes.shape[1], 1), step):
-            parts = self.component_scores(member, codes[:, start : start + step])
-            if member[0].label is not None:
+            parts = self._component_scores(member, codes[:, start : start + step])
+            if member[0].label is not None:  # a component for each class
                 blocks.append(np.vstack(parts))
             else:
-                stacked = np.array(parts)
-                top = stacked.max(axis=0)
-                stacked -= top
-                blocks.append(top + np.log(np.exp(stacked, out=stacked).sum(axis=0)))
+                blocks.append(_log_sum_exp(np.array(parts)))
         return np.hstack(blocks)
+
+    def _component_scores(self, member: Member, codes: Ints) -> list[Floats]:
+        """Each component's log joints, minus infinity on rows where it takes no part."""
+        unobserved = self._summed_cells(codes)
+        none_open = np.ones(codes.shape[1], np.bool_)
+        results = []
+        for component in member:
+            scores = self.parts[component](codes, unobserved)
+            if component.super_parent is not None and component.open_levels is not None:
+                closed_levels = np.append(~component.open_levels, True)  # unobserved is closed
+                closed = closed_levels.take(codes[component.super_parent])
+                scores[:, closed] = -np.inf
+                none_open &= closed
+            elif component.is_fallback:
+                scores[:, ~none_open] = -np.inf
+            results.append(scores)
+        return results
+
+    def _summed_cells(self, codes: Ints) -> Mask | None:
+        """Which cells must be summed out, or None if there are none."""
+        if self.needs_summing and self._reaches(codes, self.sizes):
+            return np.asarray(codes == self.sizes[:, None])
+        return None
+
+    @staticmethod
+    def _reaches(codes: Ints, limits: Ints) -> bool:
+        """Whether any attribute has a code at or above its limit."""
+        if codes.shape[1] == 1:
+            return bool(np.count_nonzero(codes[:, 0] >= limits))
+        return bool((codes.max(axis=1, initial=0) >= limits).any())
+
+    @cached_property
+    def ignored_nulls(self) -> list[int]:
+        """The attributes whose null level is averaged out, as if it were unobserved."""
+        return uninformative_nulls(self.model) if self.averages else []
+
+    @cached_property
+    def _first_gap_codes(self) -> Ints:
+        """For each attribute, the lowest code that is averaged out."""
+        lowest = self.sizes.copy()
+        lowest[self.ignored_nulls] -= 1
+        return lowest
+
+    @cached_property
+    def _averager(self) -> Averager:
+        tables = against_first_class(additive_tables(self.model))
+        return Averager(tables, self.guesser, self.classes - 1)
 
 
 def code_type(sizes: Sequence[int]) -> np.dtype[np.integer]:
     """The smallest type that holds every attribute's codes, unobserved included."""
     return np.min_scalar_type(max(sizes, default=0))
+
+
+def _log_sum_exp(logs: Floats) -> Floats:
+    """ln(sum(exp(logs))) over the first axis, without overflow. It overwrites `logs`."""
+    top = logs.max(axis=0)
+    logs -= top
+    np.exp(logs, out=logs)
+    return np.asarray(top + np.log(logs.sum(axis=0)))

@@ -6,8 +6,8 @@ member adds up the exponentials of its components, and a model averages its memb
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +22,7 @@ from .text import TextFactor
 class Factor:
     """`weight * ln(p)`, or for a term `weight * ln(p / base)`.
 
-    An unobserved attribute is summed out of plain factors; a term that has one adds nothing.
+    An unobserved attribute is summed out of plain factors, and averaged out of terms.
     """
 
     table: Table
@@ -32,16 +32,19 @@ class Factor:
 
     @classmethod
     def plain(cls, table: Table) -> Factor:
+        """A table of a network."""
         return cls(table, np.log(table.probabilities))
 
     @classmethod
     def term(cls, table: Table, weight: float) -> Factor:
+        """What a table of class shares says beyond the table that it backs off to."""
         assert table.base is not None
         ratio = table.probabilities / table.base.probabilities[..., None, :]
         return cls(table, weight * np.log(ratio), weight, is_term=True)
 
     @cached_property
     def scope(self) -> Scope:
+        """Its attributes, in the order of its axes."""
         return self.table.conditional.scope
 
     @property
@@ -55,6 +58,8 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Component:
+    """Factors that add up to one log score for each class: a network, or a set of terms."""
+
     factors: tuple[Factor, ...]
     intercepts: Floats  # (classes,)
     label: int | None = None  # the one class that it scores, in a multinet
@@ -68,20 +73,37 @@ Member = tuple[Component, ...]
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """All that scoring needs."""
+
     schema: Schema
     class_counts: Floats
     members: tuple[Member, ...]  # one, or one for each bag
     texts: tuple[TextFactor, ...] = ()
     prior: Floats | None = None  # replaces the class shares of the training rows
     costs: Floats | None = None  # (actual, predicted); without it the likeliest class is predicted
+    # The training rows at each level of each attribute, and the count tables by ascending scope.
+    # Only unobserved values and explanations need the tables, so they may be read on demand.
+    level_counts: Sequence[Floats] = ()
+    counts: Mapping[Scope, Floats] = field(default_factory=dict)
 
     def factors(self) -> Iterator[Factor]:
-        return (factor for member in self.members for part in member for factor in part.factors)
+        """The factors of every component of every member."""
+        for member in self.members:
+            for component in member:
+                yield from component.factors
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether it is made of weighted terms, as opposed to the tables of networks."""
+        return any(factor.is_term for factor in self.members[0][0].factors)
 
     @cached_property
     def used(self) -> tuple[int, ...]:
         """The attributes that scoring reads."""
-        return tuple(sorted({attribute for factor in self.factors() for attribute in factor.scope}))
+        attributes: set[int] = set()
+        for factor in self.factors():
+            attributes.update(factor.scope)
+        return tuple(sorted(attributes))
 
     @cached_property
     def prior_shift(self) -> Floats:
@@ -105,7 +127,8 @@ class Model:
                 child, *others = conditional.given
                 given = [CLASS, *(other for other in others if child not in graph[other])]
             else:
-                child, given = conditional.child, list(conditional.given)
+                child = conditional.child
+                given = list(conditional.given)
                 if conditional.label is not None and child != CLASS:
                     given.insert(0, CLASS)
             graph[child].update(dict.fromkeys(given))
@@ -114,5 +137,9 @@ class Model:
     @cached_property
     def edges(self) -> list[tuple[int, int]]:
         """The (parent, child) arcs between attributes."""
-        arcs = ((parent, child) for child, above in self.parents.items() for parent in above)
-        return [arc for arc in arcs if CLASS not in arc]
+        arcs = []
+        for child, parents in self.parents.items():
+            for parent in parents:
+                if CLASS not in (parent, child):
+                    arcs.append((parent, child))
+        return arcs

@@ -25,6 +25,7 @@ SPREADS = (0.0, 0.1, 0.3, 0.6, 1.0)
 MAX_INTERACTIONS = 1024
 TERM_CELLS = 2**26  # terms times classes times sampled rows held in memory
 MAIN_RIDGE, MAIN_CENTRE, INTERACTION_RIDGE, FEW_ROWS = 2.0, 0.3, 6.0, 100
+TINY_ROWS = 30
 
 
 def class_tables(counts: Counts, unit: float = 1.0) -> Backoff:
@@ -111,7 +112,9 @@ class WeightedTerms:
         main = np.array([len(scope) == 1 for scope in scopes], np.bool_)
         firmness = 1 + FEW_ROWS / self.problem.row_weights.sum()
         ridge = np.where(main, MAIN_RIDGE, self.interaction_ridge) * firmness
-        return Penalty(ridge, np.where(main, MAIN_CENTRE, 0.0), ~main)
+        doubt = TINY_ROWS / (TINY_ROWS + self.problem.row_weights.sum())
+        centre = MAIN_CENTRE + doubt * min(1 / max(main.sum(), 1), 1 - MAIN_CENTRE)
+        return Penalty(ridge, np.where(main, centre, 0.0), ~main)
 
     def refit(self, tolerance: float = 1e-4) -> None:
         weights, intercepts = self.solution.weights, self.solution.intercepts

@@ -13,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from tan_core.kinds import kinds_that_read
+from tan_core.neighbours import known_pairs, linked_pairs
 from tan_pipelines.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -117,6 +118,19 @@ def with_unseen(frame, columns, share=0.3, seed=0):
     )
 
 
+def guessed(model, attribute, seen):
+    """The chance of each level of an unobserved attribute, by Bayes' rule on its neighbours."""
+    chances = model.level_counts[attribute].copy()
+    pairs = known_pairs(model.counts, model.used)
+    for pair in linked_pairs(pairs):
+        other = sum(pair) - attribute
+        if attribute in pair and other in seen:
+            table = pairs[pair] if attribute == pair[0] else pairs[pair].T
+            margin = (table[:, seen[other]].sum() + 1) / (table.sum() + table.shape[1])
+            chances *= (table[:, seen[other]] + margin) / (table.sum(axis=1) + 1)
+    return chances / chances.sum()
+
+
 def enumerated(classifier, row):
     """One row's posterior from the probability tables, trying every unobserved value."""
     model = classifier.trained.model
@@ -126,23 +140,29 @@ def enumerated(classifier, row):
     }
     hidden = [a for a in model.used if a not in seen]
 
-    def joint(component, label):
-        total = 0.0
-        is_weighted = any(factor.is_term for factor in component.factors)
-        for guess in [()] if is_weighted else product(*(range(variables[a].size) for a in hidden)):
-            levels, value = seen | dict(zip(hidden, guess, strict=False)) | {-1: label}, 1.0
-            for factor in component.factors:
-                cell = tuple(levels.get(node) for node in factor.table.conditional.nodes)
-                if None not in cell:
-                    base = (
-                        factor.table.base.probabilities[cell[:-2] + cell[-1:]]
-                        if factor.is_term
-                        else 1
-                    )
-                    value *= (factor.table.probabilities[cell] / base) ** factor.weight
-            total += value
-        return total * np.exp(component.intercepts[label])
+    def value(component, levels):
+        total = np.exp(component.intercepts[levels[-1]])
+        for factor in component.factors:
+            cell = tuple(levels[node] for node in factor.table.conditional.nodes)
+            base = factor.table.base.probabilities[cell[:-2] + cell[-1:]] if factor.is_term else 1
+            total *= (factor.table.probabilities[cell] / base) ** factor.weight
+        return total
 
+    def joint(component, label):
+        guesses = list(product(*(range(variables[a].size) for a in hidden)))
+        values = [
+            value(component, seen | dict(zip(hidden, guess, strict=True)) | {-1: label})
+            for guess in guesses
+        ]
+        if not model.is_weighted:
+            return sum(values)
+        weights = [
+            np.prod([chances[a][level] for a, level in zip(hidden, guess, strict=True)])
+            for guess in guesses
+        ]
+        return np.exp(np.dot(weights, np.log(values)))
+
+    chances = {a: guessed(model, a, seen) for a in hidden if model.is_weighted}
     logs = []
     for member in model.members:
         gated = [

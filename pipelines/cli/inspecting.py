@@ -26,6 +26,7 @@ from .options import as_json, flags, given, show
 @click.option(
     "--top", type=click.IntRange(1), default=12, help="Contributions to show. Default: 12."
 )
+@click.option("--interactions", is_flag=True, help="List what columns add only together by itself.")
 @flags(SourceSettings)
 @as_json
 def explain(
@@ -34,6 +35,7 @@ def explain(
     rows: tuple[int, ...],
     toward: str | None,
     top: int,
+    interactions: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -43,7 +45,8 @@ def explain(
     from .explanation_text import explanation_summary
 
     trained = Registry(model).load(version)
-    report = explain_rows(trained, SourceSettings.parse(given(options)), None, rows or (0,), toward)
+    settings = SourceSettings.parse(given(options))
+    report = explain_rows(trained, settings, None, rows or (0,), toward, interactions)
     show(report, as_json, lambda each: "\n\n".join(explanation_summary(row, top) for row in each))
 
 
@@ -65,7 +68,8 @@ def report(
     from ..registry.folder import Registry
     from ..training.report import write_report
 
-    registry, settings = Registry(model), SourceSettings.parse(given(options))
+    registry = Registry(model)
+    settings = SourceSettings.parse(given(options))
     history = OutputChoice(out=scores, out_table=scores_table) if scores else None
     write_report(registry.load(version), out, settings.source, settings, history, registry)
     click.echo(f"Wrote {out}")

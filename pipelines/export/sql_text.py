@@ -5,30 +5,47 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 UNION_LIMIT = 400  # SQLite takes 500 terms in one compound SELECT
+CHUNK = 100  # terms in each part of a longer union or condition
+LINE_WIDTH = 100
+LOWEST_EXPONENT = -700  # PostgreSQL raises an error where exp() would underflow
 
 
 def comment(text: str) -> str:
+    """A comment that no character of the text can end."""
     return "-- " + "".join(character if character.isprintable() else " " for character in text)
 
 
 def select(columns: Sequence[str], source: str) -> str:
+    """A SELECT with one column on each line."""
     return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
 
 def named_query(name: str, query: str, keep: bool = False) -> str:
     """`keep` stops the database from copying the query into each use of its columns."""
-    return f"{name} AS {'MATERIALIZED ' * keep}(\n{query}\n)"
+    materialized = "MATERIALIZED " if keep else ""
+    return f"{name} AS {materialized}(\n{query}\n)"
 
 
 def values_table(name: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A named query of constant rows, whose values are SQL already."""
     cells = [f"({', '.join(row)})" for row in rows]
-    step = max(100 // len(cells[0]), 1)
+    step = max(LINE_WIDTH // len(cells[0]), 1)
     lines = (", ".join(cells[start : start + step]) for start in range(0, len(cells), step))
     return named_query(f"{name} ({', '.join(columns)})", "VALUES\n" + ",\n".join(lines), keep=True)
 
 
 def union_all(queries: Sequence[str]) -> str:
+    """The rows of all the queries, however many those are."""
     if len(queries) > UNION_LIMIT:
-        chunks = (queries[start : start + 100] for start in range(0, len(queries), 100))
+        chunks = (queries[start : start + CHUNK] for start in range(0, len(queries), CHUNK))
         queries = [f"SELECT * FROM (\n{union_all(chunk)}\n) AS chunk" for chunk in chunks]
     return "\nUNION ALL ".join(queries)
+
+
+def any_null(attributes: Sequence[int]) -> str:
+    """Whether any of the columns x<i> is NULL. Brackets keep a long test within SQLite's depth."""
+    tests = [f"x{attribute} IS NULL" for attribute in attributes]
+    if len(tests) > CHUNK:
+        starts = range(0, len(tests), CHUNK)
+        tests = [f"({any_null(attributes[start : start + CHUNK])})" for start in starts]
+    return " OR ".join(tests)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tan_core.conditionals import Conditional, Table
+from tan_core.counts import Scope
 from tan_core.model import Component, Factor, Member, Model
-from tan_core.schema import CLASS, Schema, Variable
+from tan_core.schema import CLASS, Floats, Schema, Variable
 from tan_core.text import TextFactor
 
 from ..config.commands import FitSettings
@@ -20,85 +22,129 @@ from .records import Manifest
 from .trained import Evidence, Trained
 from .variables import by_variable, read_schema
 
-Read = Callable[[str], pa.Table]
+Read = Callable[[str], pa.Table]  # a file of the version, by name
 
 
 def from_files(head: Manifest, read: Read) -> Trained:
-    """The counts, which can be large, are read only if something asks for the evidence."""
+    """The counts, which can be large, are read only if something asks for them."""
     classes = read("classes").sort_by("class_index").to_pydict()
     schema, level_counts = read_schema(head, read)
-    target = schema.target
     settings = FitSettings.parse(head.settings)
     tokens = by_variable(read("tokens"), "token", "class", "n")
+    texts = [_text(name, tokens[name], schema.target, head.alpha) for name in settings.text]
+    load_evidence = cache(partial(_evidence, read, schema))
     model = Model(
         schema,
         np.array(classes["n"]),
         _members(read, schema),
-        tuple(_text(name, tokens[name], target, head.alpha) for name in settings.text),
-        *(
-            None if None in classes[name] else np.array(classes[name])
-            for name in ("prior", "costs")
-        ),
+        tuple(texts),
+        prior=_optional_array(classes["prior"]),
+        costs=_optional_array(classes["costs"]),
+        level_counts=level_counts,
+        counts=_CountsOnDemand(load_evidence),
     )
-
-    def load_evidence() -> Evidence:
-        cmi = read("cmi").to_pydict()
-        place = {name: position for position, name in enumerate(schema.names)}
-        pairs: list[tuple[int, ...]] = [
-            (place[a], place[b]) for a, b in zip(cmi["variable_a"], cmi["variable_b"], strict=True)
-        ]
-        relevance = read("variables").sort_by("variable")["mi"].to_numpy()
-        return Evidence(
-            rows_to_counts(schema, read("counts")), relevance, pairs, np.array(cmi["cmi"])
-        )
-
     return Trained(
         model, settings, level_counts, load_evidence, head.summary, head.lineage, head.version
     )
 
 
+class _CountsOnDemand(Mapping[Scope, Floats]):
+    """The count tables of all rows, unpacked at the first look."""
+
+    def __init__(self, load_evidence: Callable[[], Evidence]) -> None:
+        self._load_evidence = load_evidence
+
+    def __getitem__(self, scope: Scope) -> Floats:
+        return self._load_evidence().counts[0][scope]
+
+    def __iter__(self) -> Iterator[Scope]:
+        return iter(self._load_evidence().counts[0])
+
+    def __len__(self) -> int:
+        return len(self._load_evidence().counts[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._load_evidence().counts[0],)
+
+
+def _optional_array(values: list[Any]) -> Floats | None:
+    return None if None in values else np.array(values)
+
+
+def _nodes(schema: Schema) -> dict[str, int]:
+    """The position of each attribute, and CLASS for the target, by name."""
+    nodes = {name: position for position, name in enumerate(schema.names)}
+    return nodes | {schema.target.name: CLASS}
+
+
+def _evidence(read: Read, schema: Schema) -> Evidence:
+    cmi = read("cmi").to_pydict()
+    nodes = _nodes(schema)
+    pairs: list[Scope] = []
+    for first, second in zip(cmi["variable_a"], cmi["variable_b"], strict=True):
+        pairs.append((nodes[first], nodes[second]))
+    relevance = read("variables").sort_by("variable")["mi"].to_numpy()
+    return Evidence(rows_to_counts(schema, read("counts")), relevance, pairs, np.array(cmi["cmi"]))
+
+
 def _text(name: str, rows: list[tuple[Any, ...]], target: Variable, alpha: float) -> TextFactor:
     tokens, labels, found = zip(*rows, strict=True)
     ids = {token: position for position, token in enumerate(sorted(set(tokens)))}
+    token_ids = [ids[token] for token in tokens]
+    class_ids = [target.codes[label] for label in labels]
     counts = np.zeros((len(ids), target.size))
-    counts[[ids[token] for token in tokens], [target.codes[label] for label in labels]] = found
+    counts[token_ids, class_ids] = found
     return TextFactor(name, tuple(ids), counts, alpha)
 
 
-def _members(read: Read, schema: Schema) -> tuple[Member, ...]:
-    nodes = {name: node for node, name in enumerate((schema.target.name, *schema.names), CLASS)}
-    described = read("tables").sort_by("table_id").to_pylist()
-    conditionals = [
-        Conditional(nodes[row["child"]], tuple(nodes[n] for n in row["given"]), row["only_class"])
-        for row in described
-    ]
+def _tables(read: Read, schema: Schema) -> list[Table]:
+    """By `table_id`. A table comes after its base."""
+    nodes = _nodes(schema)
+    rows = read("tables").sort_by("table_id").to_pylist()
+    conditionals = []
+    for row in rows:
+        given = tuple(nodes[name] for name in row["given"])
+        conditionals.append(Conditional(nodes[row["child"]], given, row["only_class"]))
     shapes = [conditional.shape(schema) for conditional in conditionals]
+    probabilities = rows_to_cells(read("probabilities"), shapes)
     tables: list[Table] = []
-    for row, conditional, cells in zip(
-        described, conditionals, rows_to_cells(read("probabilities"), shapes), strict=True
-    ):
+    for row, conditional, cells in zip(rows, conditionals, probabilities, strict=True):
         base = None if row["base_id"] is None else tables[row["base_id"]]
         tables.append(Table(conditional, cells, row["strength"], row["spread"], base))
-    listed = read("factors").sort_by("factor_id").to_pylist()
-    values = rows_to_cells(read("log_values"), [shapes[row["table_id"]] for row in listed])
+    return tables
+
+
+def _factors(read: Read, schema: Schema) -> dict[tuple[int, int], list[Factor]]:
+    """By member and component."""
+    tables = _tables(read, schema)
+    rows = read("factors").sort_by("factor_id").to_pylist()
+    shapes = [tables[row["table_id"]].probabilities.shape for row in rows]
     factors = defaultdict(list)
-    for row, cells in zip(listed, values, strict=True):
+    for row, cells in zip(rows, rows_to_cells(read("log_values"), shapes), strict=True):
         factor = Factor(tables[row["table_id"]], cells, row["weight"], row["is_term"])
         factors[row["member"], row["component"]].append(factor)
+    return factors
+
+
+def _members(read: Read, schema: Schema) -> tuple[Member, ...]:
+    nodes = _nodes(schema)
+    factors = _factors(read, schema)
     members = defaultdict(list)
     order = [("member", "ascending"), ("component", "ascending")]
     for row in read("components").sort_by(order).to_pylist():
-        gated = row["gate"] is not None
-        members[row["member"]].append(
-            Component(
-                tuple(factors.pop((row["member"], row["component"]))),
-                np.array(row["intercepts"]),
-                row["only_class"],
-                nodes[row["gate"]] if gated else None,
-                np.array(row["open_levels"]) if gated else None,
-                row["is_fallback"],
-            )
+        super_parent = open_levels = None
+        if row["gate"] is not None:
+            super_parent = nodes[row["gate"]]
+            open_levels = np.array(row["open_levels"])
+        component = Component(
+            tuple(factors.pop((row["member"], row["component"]))),
+            np.array(row["intercepts"]),
+            row["only_class"],
+            super_parent,
+            open_levels,
+            row["is_fallback"],
         )
+        members[row["member"]].append(component)
     if factors:
         raise ValueError("some components are missing")
     return tuple(map(tuple, members.values()))

@@ -4,9 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
+from tan_core.importance import attribute_importance, text_importance
 from tan_core.schema import Floats
 
 from ..registry.trained import Trained
+
+
+def column_importance(trained: Trained) -> dict[str, float]:
+    """For each column that the model reads, text included, the standard deviation of its
+    contribution to the log odds over the training rows. The most important comes first."""
+    model = trained.model
+    found = {}
+    for attribute, value in attribute_importance(model).items():
+        found[model.schema.names[attribute]] = value
+    for text in model.texts:
+        found[text.name] = text_importance(text, model.class_counts)
+    return {name: found[name] for name in sorted(found, key=found.__getitem__, reverse=True)}
 
 
 def importance(trained: Trained) -> Floats:

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 
 def explain_all(
-    predictor: Predictor, data: Any, toward: Any, options: Mapping[str, Any]
+    predictor: Predictor, data: Any, toward: Any, interactions: bool, options: Mapping[str, Any]
 ) -> pl.DataFrame:
     """Every row's contributions, in long form."""
-    reasons = Reasons(predictor, canonical_text(toward))
+    reasons = Reasons(predictor, canonical_text(toward), interactions)
     tables = []
     start = 0
     for encoded, probabilities in each_batch(predictor, as_rows(data), options, _both):
@@ -36,18 +36,23 @@ def explain_all(
     return as_frame(tables)
 
 
-def explain_one(predictor: Predictor, row: Any, toward: Any) -> dict[str, Any]:
+def explain_one(predictor: Predictor, row: Any, toward: Any, interactions: bool) -> dict[str, Any]:
     """One row's contributions, with the counts behind them."""
     [(encoded, _)] = each_batch(predictor, as_rows(row), {}, _both)
-    return Reasons(predictor, canonical_text(toward)).one_row(encoded, 0)
+    return Reasons(predictor, canonical_text(toward), interactions).one_row(encoded, 0)
 
 
 def explain_rows(
-    trained: Trained, settings: SourceSettings, data: Any, rows: Sequence[int], toward: str | None
+    trained: Trained,
+    settings: SourceSettings,
+    data: Any,
+    rows: Sequence[int],
+    toward: str | None,
+    interactions: bool = False,
 ) -> list[dict[str, Any]]:
     """`explain_one` for rows of a source, by position."""
     predictor = Predictor(trained)
-    reasons = Reasons(predictor, toward)
+    reasons = Reasons(predictor, toward, interactions)
     found = {}
     start = 0
     with open_source(settings, data, predictor.columns) as source:

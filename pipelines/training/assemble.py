@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tan_core.counts import Counts, Scope
 from tan_core.decision import class_prior, cost_matrix
 from tan_core.dependence import Dependence
 from tan_core.kinds import KINDS
+from tan_core.leaks import leaking_nulls
 from tan_core.learn import Learned
 from tan_core.model import Member, Model
 from tan_core.schema import Floats
@@ -36,23 +37,30 @@ def assemble(
     counts = bags[0]
     schema = counts.schema
     class_counts = counts[()]
-    model = Model(
-        schema,
-        class_counts,
-        tuple(each.member for each in learned),
-        texts,
-        class_prior(schema.target, class_counts, settings.prior),
-        cost_matrix(schema.target, settings.cost, settings.threshold, settings.positive),
-    )
     pairs: list[Scope] = []
     pairs_too_large = 0
     if KINDS[settings.kind].needs_pairs:
         pairs = dependence.pairs
         pairs_too_large = math.comb(len(dependence.attributes), 2) - len(pairs)
     cmi = dependence.cmi if pairs else np.zeros(0)
-    stored = _counts_to_store(bags, learned, pairs)
+    neighbour_pairs = []  # what unobserved attributes will be guessed from
+    if settings.chosen_estimator == "weighted":
+        neighbour_pairs = [scope for scope in counts.known if len(scope) == 2]
+    stored = _counts_to_store(bags, learned, {*pairs, *neighbour_pairs})
     evidence = Evidence(stored, dependence.relevance, pairs, cmi)
     attributes = range(len(schema.variables))
+    level_counts = [stored[0][(attribute,)].sum(axis=-1) for attribute in attributes]
+    model = Model(
+        schema,
+        class_counts,
+        tuple(each.member for each in learned),
+        texts,
+        prior=class_prior(schema.target, class_counts, settings.prior),
+        costs=cost_matrix(schema.target, settings.cost, settings.threshold, settings.positive),
+        level_counts=level_counts,
+        counts=stored[0],
+    )
+    leaks = {*likely_leaks(dependence), *leaking_nulls(counts, model.used)}
     dropped = {}
     for attribute in sorted(set(attributes) - set(model.used)):
         why = learned[0].left_out.get(attribute, "no part of the model")
@@ -60,20 +68,19 @@ def assemble(
     sample = counts.source.sample()
     summary = Summary(
         dropped=dropped,
-        likely_leaks=[schema.names[attribute] for attribute in likely_leaks(dependence)],
+        likely_leaks=[schema.names[attribute] for attribute in sorted(leaks)],
         arcs_dropped=sum(each.arcs_dropped for each in learned),
         pairs_too_large=pairs_too_large,
         score_reference=score_reference(model, sample),
     )
-    level_counts = [stored[0][(attribute,)].sum(axis=-1) for attribute in attributes]
     return Trained(model, settings, level_counts, evidence, summary, sample=sample)
 
 
 def _counts_to_store(
-    bags: Mapping[int, Counts], learned: Sequence[Learned], pairs: Sequence[Scope]
+    bags: Mapping[int, Counts], learned: Sequence[Learned], pairs: Collection[Scope]
 ) -> dict[int, dict[Scope, Floats]]:
     """By bag: each attribute's own table and all that a member uses. Of all rows, also every
-    member's tables and, if they are not too many, the measured pairs."""
+    member's tables and, if they are not too many, the `pairs` that were counted."""
     everything = bags[0]
     singles = {(), *((attribute,) for attribute in range(len(everything.schema.variables)))}
     scopes = {bag: set(singles) for bag in bags}

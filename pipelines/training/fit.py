@@ -9,6 +9,7 @@ from tan_core.counts import RETAINED_CELLS, Counts
 from tan_core.dependence import Dependence
 from tan_core.kinds import KINDS
 from tan_core.learn import learn
+from tan_core.neighbours import pairs_worth_counting
 from tan_core.sample import patterns_per_class
 from tan_core.schema import Schema
 
@@ -25,6 +26,9 @@ from ..sources.source import Source
 from .assemble import assemble
 from .limits import refuse_too_large
 from .resolve import resolve
+
+# Up to this many attributes, counting all their pairs takes few group-bys and spares a second pass.
+FEW_ATTRIBUTES = 8
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def count_stage(fitting: Fitting) -> Fitting:
     attributes = range(len(counts.schema.variables))
     scopes = [(), *((attribute,) for attribute in attributes)]
     learner_needs_all_pairs = KINDS[settings.kind].needs_pairs and settings.select is None
-    if learner_needs_all_pairs or settings.max_redundancy:
+    if learner_needs_all_pairs or settings.max_redundancy or _has_few_pairs(fitting):
         pairs = Dependence(counts, attributes).pairs
         if sum(map(counts.cells, pairs)) <= RETAINED_CELLS:
             scopes += pairs
@@ -98,6 +102,8 @@ def learn_stage(fitting: Fitting) -> Trained:
     else:
         learned = [learn(counts, settings)]
         dependence = learned[0].dependence
+    if settings.chosen_estimator == "weighted":
+        _count_neighbours(fitting, dependence)
     bags = {0: counts, **replicates}
     trained = assemble(settings, bags, learned, fitting.design.texts, dependence)
     summary = trained.summary.changed(
@@ -106,6 +112,24 @@ def learn_stage(fitting: Fitting) -> Trained:
         dropped=fitting.design.dropped | trained.summary.dropped,
     )
     return replace(trained, summary=summary, lineage=_lineage(fitting))
+
+
+def _has_few_pairs(fitting: Fitting) -> bool:
+    """Whether a weighted model's neighbours are best found by counting every pair."""
+    is_weighted = fitting.settings.chosen_estimator == "weighted"
+    return is_weighted and len(fitting.design.schema.variables) <= FEW_ATTRIBUTES
+
+
+def _count_neighbours(fitting: Fitting, dependence: Dependence) -> None:
+    """Count the pairs that unobserved attributes are guessed from, unless the learner has."""
+    counts = fitting.counts
+    measures_pairs = KINDS[fitting.settings.kind].needs_pairs
+    if measures_pairs and all(pair in counts.known for pair in dependence.pairs):
+        return
+    if _has_few_pairs(fitting) and sum(map(counts.cells, dependence.pairs)) <= RETAINED_CELLS:
+        counts.fetch(dependence.pairs)
+    else:
+        counts.fetch(pairs_worth_counting(counts, dependence.attributes, dependence.relevance))
 
 
 def _needs_full_sample(settings: FitSettings) -> bool:

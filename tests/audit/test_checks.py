@@ -8,7 +8,10 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
+from tan_core.inference import Scorer
 from tan_pipelines.runtime.sql_files import list_sql
+from tan_pipelines.scoring import in_memory
+from tan_pipelines.scoring.predict import Predictor
 from tests.support import assert_close, churn, cli, cli_json, refused
 
 FIRST = pl.int_range(pl.len()) == 0
@@ -163,5 +166,13 @@ def test_a_damaged_or_newer_model_is_refused(stored, damage, message, tmp_path):
 )
 def test_models_of_every_format_still_open(folder):
     expected = pl.read_csv(folder / "expected.csv", try_parse_dates=True)
-    assert_close(tan.load(folder).predict_proba(expected), expected["p_no", "p_yes"], 1e-12)
+    model = tan.load(folder)
+    predictor = Predictor(model.trained)
+    predictor.scorer = Scorer(model.trained.model, drops_unobserved=True)
+    then = in_memory.predict_proba(predictor, expected, {}, 0.5)
+    assert_close(then, expected["p_no", "p_yes"], 1e-12)
+    codes = Scorer(model.trained.model).as_read(predictor.encode(expected.to_arrow()).codes)
+    is_complete = (codes < predictor.scorer.sizes[:, None]).all(axis=0)
+    assert is_complete.any()
+    assert_close(model.predict_proba(expected).filter(is_complete), then.filter(is_complete), 1e-12)
     assert tan.audit(folder)["passed"]

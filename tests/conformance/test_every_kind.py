@@ -87,7 +87,7 @@ def test_a_count_column_stands_for_its_rows(case):
 
 
 def test_contributions_add_up_to_the_score(case):
-    model, options, train, test = case
+    model, _, _, test = case
     parts, probabilities = model.explain(test), model.predict_proba(test)
     sums = parts.group_by("row", "toward", "against").agg(pl.col("contribution").sum()).sort("row")
     expected = [
@@ -95,8 +95,12 @@ def test_contributions_add_up_to_the_score(case):
         for row, a, b, _ in sums.rows()
     ]
     assert_close(sums["contribution"], expected)
-    if options["kind"] != "aode":  # nothing is summed out of complete rows, nor mixed
-        assert "(remainder)" not in model.explain(train.head(50))["columns"]
+    used = [ATTRIBUTES[attribute] for attribute in model.trained.model.used]
+    assert parts["columns"].to_list() == ["(baseline)", *used] * len(test)
+    apart = model.explain(test, interactions=True)
+    assert_close(
+        apart.group_by("row").agg(pl.col("contribution").sum()).sort("row")[:, 1], expected
+    )
 
 
 def test_updating_adds_rows_levels_and_classes(case, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 import tan_pipelines as tan
 from tan_core.schema import EPOCH
-from tan_pipelines.export import sql_scores
+from tan_pipelines.export import sql_cells
 from tests.conformance.test_every_kind import ATTRIBUTES, VARIANTS, fitted
 from tests.support import assert_close, chained, churn, cli, refused, split, with_unseen
 
@@ -125,8 +125,7 @@ def test_the_command_and_its_refusals(tmp_path, monkeypatch):
         'FROM "sales"."rows"' in cli(*flags, "--dialect", "duckdb", "--table", "sales.rows").stdout
     )
     assert "name the table" in refused(*flags)
-    monkeypatch.setattr(sql_scores, "MAX_VALUES", 50)
-    monkeypatch.setattr(sql_scores, "INLINE_VALUES", 50)
+    monkeypatch.setattr(sql_cells, "MAX_VALUES", 50)
     assert "the limit is 50" in refused(*flags, "--table", "t")
     tan.fit(churn(), "churned", text="plan").save(tmp_path)
     assert "text columns" in refused(*flags, "--table", "t")

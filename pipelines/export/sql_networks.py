@@ -1,0 +1,211 @@
+"""SQL for networks with arcs between attributes, and for mixtures of them.
+
+Complete rows look their cells up in `tan_lookup`. The others have their unobserved attributes
+summed out one at a time. Each component of each bag is a *part*.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tan_core.counts import Scope
+from tan_core.graph import elimination_order
+from tan_core.inference import ComponentScorer
+from tan_core.model import Component, Model
+
+from ..databases.dialect import Dialect
+from .sql_cells import Cells, Placed, real
+from .sql_text import (
+    LOWEST_EXPONENT,
+    any_null,
+    comment,
+    named_query,
+    select,
+    union_all,
+    values_table,
+)
+
+
+class NetworkSql:
+    """Scores are log joint probabilities."""
+
+    def __init__(self, model: Model, dialect: Dialect, keys: Sequence[str]) -> None:
+        self.model = model
+        self.dialect = dialect
+        self.keys = keys
+        self.sizes = model.schema.sizes
+        self.parts: list[ComponentScorer] = []
+        for member in model.members:
+            self.parts += [ComponentScorer(each, self.sizes, as_odds=False) for each in member]
+        self.cells = Cells(dialect, self.parts[0].width)
+        self.tables = [self._place(part) for part in self.parts]
+
+    def queries(self) -> list[str]:
+        """From `tan_levels` to `tan_scores`."""
+        queries = [self.cells.query()]
+        if any(part.needs_summing for part in self.parts):
+            numbers = ([str(level)] for level in range(max(self.sizes)))
+            queries.append(values_table("tan_numbers", ["n"], numbers))
+        cells = []
+        summed_out = []
+        for position, part in enumerate(self.parts):
+            bag = position // len(self.model.members[0])
+            head = f"row_id, {bag} AS bag, {position} AS part"
+            condition = _takes_part(part.component)
+            if part.needs_summing and condition is None:
+                used = _attributes(self.tables[position])
+                steps, last = self._eliminate(position, used)
+                queries += steps
+                summed_out.append(f"SELECT {head}, {', '.join(self.cells.columns)} FROM {last}")
+                condition = f"NOT ({any_null(used)})"
+            rows = "tan_levels"
+            if condition:
+                rows = f"tan_rows_{position}"
+                chosen = f"SELECT * FROM tan_levels WHERE {condition}"
+                queries.append(named_query(rows, chosen, keep=True))
+            for table in self.tables[position]:
+                about = table.about(self.model.schema)
+                cells.append(f"SELECT {head}, {table.cell()} AS cell FROM {rows} {about}")
+        sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in self.cells.columns)
+        looked_up = (
+            f"SELECT row_id, bag, part, {sums}\nFROM tan_cells LEFT JOIN tan_lookup USING (cell)\n"
+            "GROUP BY row_id, bag, part"
+        )
+        return [
+            *queries,
+            named_query("tan_cells", union_all(cells)),
+            named_query("tan_parts", union_all([looked_up, *summed_out])),
+            named_query("tan_scores", self._combine(), keep=True),
+        ]
+
+    def _place(self, part: ComponentScorer) -> list[Placed]:
+        """A part's tables. All its constants become the first."""
+        constant = part.own_classes(self.model.prior_shift)
+        for scope, values in part.tables:
+            if not scope:
+                constant = constant + values
+        placed = [self.cells.place((), constant)]
+        for scope, values in part.tables:
+            if scope:
+                each_class = np.broadcast_to(values, (*values.shape[:-1], part.width))
+                placed.append(self.cells.place(scope, each_class))
+        return placed
+
+    def _eliminate(self, position: int, used: list[int]) -> tuple[list[str], str]:
+        """The queries that sum attributes out of a part's incomplete rows, and the last's name."""
+        constant, *pending = self.tables[position]
+        columns = ["row_id", *(f"x{attribute}" for attribute in used)]
+        for column, value in zip(self.cells.columns, constant.rows[0], strict=True):
+            columns.append(f"{real(value, self.dialect)} AS {column}")
+        name = f"tan_open_{position}"
+        incomplete = f"SELECT {', '.join(columns)} FROM tan_levels WHERE {any_null(used)}"
+        queries = [named_query(name, incomplete)]
+        cliques = elimination_order((table.scope for table in pending), self.sizes.__getitem__)
+        left = list(used)
+        expanded: set[int] = set()
+        for node in _depth_first(cliques):
+            touching = [table for table in pending if node in table.scope]
+            pending = [table for table in pending if node not in table.scope]
+            new = sorted(set(_attributes(touching)) - expanded)
+            expanded.update(new)
+            step = self._sum_out(node, name, touching, left, new)
+            left.remove(node)
+            name = f"tan_without_{position}_{node}"
+            about = comment(f"sum out {self.model.schema.names[node]}")
+            queries.append(named_query(name, f"{about}\n{step}", keep=True))
+        return queries, name
+
+    def _sum_out(
+        self, node: int, source: str, tables: list[Placed], left: list[int], new: list[int]
+    ) -> str:
+        """Copy each row for every level of its unobserved attributes among `new`, add the
+        `tables`, and sum over `node`. `left` is the attributes that `source` still has."""
+        levels = {attribute: f"x{attribute}" for attribute in left}
+        joins = [source]
+        for attribute in new:
+            number = f"n{attribute}"
+            levels[attribute] = f"coalesce(x{attribute}, {number}.n)"
+            joins.append(
+                f"LEFT JOIN tan_numbers {number} "
+                f"ON x{attribute} IS NULL AND {number}.n < {self.sizes[attribute]}"
+            )
+        for index, table in enumerate(tables):
+            joins.append(f"LEFT JOIN tan_lookup t{index} ON t{index}.cell = {table.cell(levels)}")
+        kept = [attribute for attribute in left if attribute != node]
+        columns = ["row_id", *(f"{levels[attribute]} AS x{attribute}" for attribute in kept)]
+        for name in self.cells.columns:
+            added = [f"coalesce(t{index}.{name}, 0)" for index in range(len(tables))]
+            columns.append(" + ".join([f"{source}.{name}", *added]) + f" AS {name}")
+        copies = f"SELECT {', '.join(columns)}\nFROM " + "\n".join(joins)
+        groups = ", ".join(["row_id", *(f"x{attribute}" for attribute in kept)])
+        return self._log_sum(copies, groups)
+
+    def _log_sum(self, rows: str, groups: str) -> str:
+        """ln(sum(exp(v))) in each group, without overflow."""
+        tops = []
+        sums = []
+        for name in self.cells.columns:
+            tops.append(f"max({name}) OVER own AS top_{name}")
+            below_top = f"{self.dialect.greatest}({name} - top_{name}, {LOWEST_EXPONENT})"
+            sums.append(f"max({name}) + ln(sum(exp({below_top}))) AS {name}")
+        window = f"WINDOW own AS (PARTITION BY {groups})"
+        topped = f"SELECT *, {', '.join(tops)}\nFROM ({rows}) AS each_one {window}"
+        return f"SELECT {groups}, {', '.join(sums)}\nFROM ({topped}) AS topped GROUP BY {groups}"
+
+    def _combine(self) -> str:
+        """Mix each bag's parts, then average the bags."""
+        member = self.model.members[0]
+        source = "tan_parts"
+        scores = [f"avg({name})" for name in self.cells.columns]
+        if member[0].label is not None:  # a part for each class
+            scores = []
+            for label in range(len(member)):
+                scores.append(f"avg(CASE WHEN part % {len(member)} = {label} THEN v0 END)")
+        elif len(member) > 1:
+            source = f"({self._log_sum(self._mixed_parts(), 'row_id, bag')}) AS mixed"
+        columns = ["row_id", *(f"{score} AS s{label}" for label, score in enumerate(scores))]
+        averaged = f"{select(columns, source)} GROUP BY row_id"
+        if not self.keys:
+            return averaged
+        joined = f"({averaged}) AS averaged JOIN tan_levels USING (row_id)"
+        return select(["averaged.*", *self.keys], joined)
+
+    def _mixed_parts(self) -> str:
+        """The parts that a row mixes: a fallback only where it is alone."""
+        fallbacks = []
+        for position, part in enumerate(self.parts):
+            if part.component.is_fallback:
+                fallbacks.append(str(position))
+        counted = "SELECT *, count(*) OVER (PARTITION BY row_id, bag) AS taking_part FROM tan_parts"
+        wanted = f"taking_part = 1 OR part NOT IN ({', '.join(fallbacks)})"
+        return f"SELECT * FROM ({counted}) AS counted WHERE {wanted}"
+
+
+def _attributes(tables: Sequence[Placed]) -> list[int]:
+    return sorted({attribute for table in tables for attribute in table.scope})
+
+
+def _takes_part(component: Component) -> str | None:
+    """The condition on a row's super-parent, if the component has one."""
+    if component.super_parent is None or component.open_levels is None:
+        return None
+    closed = ", ".join(map(str, np.flatnonzero(~component.open_levels)))
+    if closed:
+        return f"x{component.super_parent} NOT IN ({closed})"
+    return f"x{component.super_parent} IS NOT NULL"
+
+
+def _depth_first(cliques: Sequence[Scope]) -> list[int]:
+    """The same eliminations, ordered so that few attributes are expanded at once: each branch is
+    finished before the next starts, the largest first."""
+    rank = {clique[0]: position for position, clique in enumerate(cliques)}
+    branches: dict[int | None, list[list[int]]] = {}  # by the node that they lead to
+    for node, *around in cliques:
+        order = []
+        for branch in sorted(branches.pop(node, []), key=len, reverse=True):
+            order += branch
+        following = min(around, key=rank.__getitem__, default=None)
+        branches.setdefault(following, []).append([*order, node])
+    return [node for tree in branches.get(None, []) for node in tree]
