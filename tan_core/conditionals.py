@@ -16,8 +16,10 @@ import numpy as np
 from .counts import Counts, Scope
 from .schema import CLASS, Floats, Schema
 
+# The values of m to choose from. Likelihood is flat in m, so steps of four are fine enough.
 STRENGTHS = tuple(2 * 4.0**power for power in range(8))
-TUNING_CELLS = 20_000
+TUNING_CELLS = 20_000  # about as many filled cells as are looked at to make that choice
+TIE_DECIMALS = 9  # likelihoods that agree this far are tied, and the earlier choice wins
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,12 @@ class Conditional:
 
     @property
     def nodes(self) -> tuple[int, ...]:
+        """The axes of its table."""
         return (*self.given, self.child)
 
     @property
     def scope(self) -> Scope:
+        """Its nodes but the class."""
         return tuple(node for node in self.nodes if node != CLASS)
 
     def chain(self) -> list[Conditional]:
@@ -42,6 +46,7 @@ class Conditional:
         return [Conditional(self.child, self.given[:length], self.label) for length in lengths]
 
     def shape(self, schema: Schema) -> tuple[int, ...]:
+        """The shape of its table."""
         return tuple(schema.variable(node).size for node in self.nodes)
 
     def counts(self, counts: Counts) -> Floats:
@@ -55,6 +60,8 @@ class Conditional:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Estimated probabilities, with how they were smoothed."""
+
     conditional: Conditional
     probabilities: Floats  # (given..., child)
     strength: float  # m
@@ -62,6 +69,7 @@ class Table:
     base: Table | None = None
 
     def chain(self) -> Iterator[Table]:
+        """Its bases, from the simplest, and then itself."""
         if self.base:
             yield from self.base.chain()
         yield self
@@ -101,20 +109,26 @@ def fit_table(
     own = np.minimum(flat, unit)
     seen = np.flatnonzero(flat != 0)
     seen = seen[:: 1 + len(seen) // TUNING_CELLS]
-    rows, removed, fallback = (array.ravel()[seen] for array in (flat, own, prior_held_out))
+    rows = flat.ravel()[seen]
+    removed = own.ravel()[seen]
+    fallback = prior_held_out.ravel()[seen]
     bins = [counts.schema.variable(node).bins for node in conditional.given]
+    if max(bins, default=0) <= 2:  # two bins would only blur into each other
+        spreads = (0.0,)
     m = np.array(strengths)[:, None]
+    best_fit = -np.inf
     best = None
-    for spread in spreads if max(bins, default=0) > 2 else (0.0,):
+    for spread in spreads:
         shared = _spread(raw, bins, spread).reshape(flat.shape)
         totals = np.einsum("ck->c", shared)
         others = totals[seen // levels] - removed
         likelihoods = np.log((shared.ravel()[seen] - removed + m * fallback) / (others + m))
-        fits = (likelihoods * rows).sum(axis=1).round(9)
-        if best is None or fits.max() > best[0]:
-            best = fits.max(), strengths[int(fits.argmax())], spread, shared, totals
+        fits = (likelihoods * rows).sum(axis=1).round(TIE_DECIMALS)  # one for each strength
+        if best is None or fits.max() > best_fit:
+            best_fit = fits.max()
+            best = strengths[int(fits.argmax())], spread, shared, totals
     assert best is not None
-    _, strength, spread, shared, totals = best
+    strength, spread, shared, totals = best
     probabilities = (shared + strength * prior) / (totals[:, None] + strength)
     held_out = (shared - own + strength * prior_held_out) / (totals[:, None] - own + strength)
     table = Table(
@@ -131,12 +145,15 @@ class Laplace:
     """Adds `alpha` to every cell."""
 
     def __init__(self, counts: Counts, alpha: float) -> None:
-        self.counts, self.alpha = counts, alpha
+        self.counts = counts
+        self.alpha = alpha
 
     def prepare(self, conditionals: Iterable[Conditional]) -> None:
+        """Count what these tables need in one pass."""
         self.counts.fetch(conditional.scope for conditional in conditionals)
 
     def __call__(self, conditional: Conditional) -> Fitted:
+        """Estimate one table."""
         levels = self.counts.schema.variable(conditional.child).size
         return fit_table(self.counts, conditional, None, [self.alpha * levels])
 
@@ -151,18 +168,25 @@ class Backoff:
         spreads: Sequence[float] = (0.0,),
         unit: float = 1.0,
     ) -> None:
-        self.counts, self.strengths, self.spreads, self.unit = counts, strengths, spreads, unit
+        self.counts = counts
+        self.strengths = strengths
+        self.spreads = spreads
+        self.unit = unit
         self.fitted: dict[Conditional, Fitted] = {}
 
     def prepare(self, conditionals: Iterable[Conditional]) -> None:
+        """Count what these tables and their bases need in one pass."""
         self.counts.fetch(link.scope for each in conditionals for link in each.chain())
 
     def __call__(self, conditional: Conditional) -> Fitted:
+        """Estimate one table, once."""
         if conditional not in self.fitted:
             if conditional.given:
-                base, strengths = self(conditional.chain()[-2]), self.strengths
+                base = self(conditional.chain()[-2])
+                strengths = self.strengths
             else:
-                base, strengths = None, (self.counts.schema.variable(conditional.child).size,)
+                base = None
+                strengths = (self.counts.schema.variable(conditional.child).size,)
             scaled = [self.unit * strength for strength in strengths]
             fitted = fit_table(self.counts, conditional, base, scaled, self.spreads, self.unit)
             self.fitted.setdefault(conditional, fitted)  # another thread may have been first

@@ -11,7 +11,7 @@ from .counts import Counts
 from .dependence import Dependence
 from .estimate import estimate
 from .kinds import KINDS
-from .model import Member
+from .model import Component, Member
 from .options import Options
 from .schema import Schema
 from .selection import select_attributes
@@ -21,9 +21,13 @@ from .weighted import class_tables, network_terms, weigh, weighted_member
 
 @dataclass(frozen=True)
 class Learned:
+    """A member, with what was found out while learning it."""
+
     member: Member
     dependence: Dependence
-    left_out: dict[int, str] = field(default_factory=dict)
+    left_out: dict[int, str] = field(
+        default_factory=dict
+    )  # each attribute that was not selected, and why
     arcs_dropped: int = 0  # to keep exact inference within memory
 
 
@@ -39,9 +43,13 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
     if options.chosen_estimator == "weighted" and attributes:
         terms = weigh(network_terms(networks, dependence.relevance), counts, resampled)
         return Learned(terms.member(), dependence, left_out)
-    summable = [make_summable(network, dependence) for network in networks]
-    member = estimate([network for network, _ in summable], counts, options)
-    return Learned(member, dependence, left_out, sum(dropped for _, dropped in summable))
+    summable = []
+    arcs_dropped = 0
+    for network in networks:
+        thinned, dropped = make_summable(network, dependence)
+        summable.append(thinned)
+        arcs_dropped += dropped
+    return Learned(estimate(summable, counts, options), dependence, left_out, arcs_dropped)
 
 
 def refresh(
@@ -53,20 +61,24 @@ def refresh(
         return weigh([term.scope for term in terms], counts, resampled=False).member()
     if terms:
         known = dict(zip(before.classes, member[0].intercepts, strict=True))
-        intercepts = [
-            known.get(name, member[0].intercepts.mean()) for name in counts.schema.classes
-        ]
+        of_new_class = member[0].intercepts.mean()
+        intercepts = [known.get(name, of_new_class) for name in counts.schema.classes]
         weights = {term.scope: term.weight for term in terms}
         return weighted_member(class_tables(counts), weights, np.array(intercepts))
-    networks = []
-    for component in member:
-        conditionals = (factor.table.conditional for factor in component.factors)
-        parents = {each.child: each.given for each in conditionals}
-        networks.append(Network(parents, None, component.super_parent, component.is_fallback))
+    networks = [_network(component) for component in member]
     if member[0].label is not None:  # a multinet: a new class starts without edges
         trees = dict(zip(before.classes, networks, strict=True))
         bare = Network(dict.fromkeys(networks[0].parents, ()))
-        networks = [
-            replace(trees.get(name, bare), label=i) for i, name in enumerate(counts.schema.classes)
-        ]
+        networks = []
+        for label, name in enumerate(counts.schema.classes):
+            networks.append(replace(trees.get(name, bare), label=label))
     return estimate(networks, counts, options)
+
+
+def _network(component: Component) -> Network:
+    """A component's structure, without its numbers and its class."""
+    parents = {}
+    for factor in component.factors:
+        conditional = factor.table.conditional
+        parents[conditional.child] = conditional.given
+    return Network(parents, None, component.super_parent, component.is_fallback)

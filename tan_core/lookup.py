@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .counts import Scope
 from .schema import Floats, Ints
 
-FUSED_CELLS = 2**14
+FUSED_VALUES = 2**14  # of a fused table, so that it stays in the CPU's cache
+FEWEST_FUSED_CELLS = 1024  # however many values each cell has
+FEWEST_BLOCK_ROWS = 64  # or numpy's fixed costs take over
 BLOCK_CELLS = 2**17  # looked-up values at a time, to stay in the CPU's cache
 
 
@@ -38,9 +41,11 @@ class Lookup:
 
     def __init__(self, tables: Sequence[tuple[Scope, Floats]], sizes: Sequence[int], width: int):
         self.width = width
-        fused = _fuse(tables, [size + 1 for size in sizes], max(FUSED_CELLS // width, 1024))
+        most_cells = max(FUSED_VALUES // width, FEWEST_FUSED_CELLS)
+        fused = _fuse(tables, [size + 1 for size in sizes], most_cells)
         arity = max(1, *map(len, fused))
         largest = max(math.prod(sizes[a] + 1 for a in scope) for scope in fused)
+        # A row's cell in fused table t is the sum over axes of code[attribute] * stride.
         self.attributes = np.zeros((arity, len(fused)), np.intp)
         self.strides = np.zeros((arity, len(fused), 1), np.min_scalar_type(largest))
         blocks = []
@@ -62,7 +67,7 @@ class Lookup:
         """Sums shaped (width, rows), from codes shaped (attributes, rows)."""
         rows = codes.shape[1]
         sums = np.empty((rows, self.width))
-        step = max(BLOCK_CELLS // (len(self.starts) * self.width), 64)
+        step = max(BLOCK_CELLS // (len(self.starts) * self.width), FEWEST_BLOCK_ROWS)
         for start in range(0, rows, step):
             places = codes[:, start : start + step][self.attributes] * self.strides
             cells = np.add.reduce(places, dtype=places.dtype) + self.starts
@@ -70,26 +75,35 @@ class Lookup:
         return sums.T
 
 
+@dataclass
+class _Group:
+    """Tables that are to become one."""
+
+    attributes: set[int] = field(default_factory=set)
+    tables: list[tuple[Scope, Floats]] = field(default_factory=list)
+    cells: int = 1
+
+
 def _fuse(
     tables: Sequence[tuple[Scope, Floats]], sizes: Sequence[int], most_cells: int
 ) -> dict[Scope, list[tuple[Scope, Floats]]]:
     """Put each table, largest first, in the group that it enlarges least."""
-    groups: list[tuple[set[int], list[tuple[Scope, Floats]]]] = []
-    cells: list[int] = []
+    groups: list[_Group] = []
     for scope, values in sorted(tables, key=lambda table: -len(table[0])):
-        best, least = None, math.inf
-        for position, (members, _) in enumerate(groups):
-            growth = math.prod([sizes[a] for a in scope if a not in members])
-            if growth < least and (growth == 1 or cells[position] * growth <= most_cells):
-                best, least = position, growth
+        best = None
+        least_growth = math.inf
+        for group in groups:
+            growth = math.prod([sizes[new] for new in scope if new not in group.attributes])
+            if growth < least_growth and (growth == 1 or group.cells * growth <= most_cells):
+                best = group
+                least_growth = growth
         if best is None:
-            best, least = len(groups), math.prod(sizes[a] for a in scope)
-            groups.append((set(), []))
-            cells.append(1)
-        groups[best][0].update(scope)
-        groups[best][1].append((scope, values))
-        cells[best] *= int(least)
+            best = _Group()
+            groups.append(best)
+        best.attributes.update(scope)
+        best.tables.append((scope, values))
+        best.cells = math.prod(sizes[attribute] for attribute in best.attributes)
     fused: dict[Scope, list[tuple[Scope, Floats]]] = {}
-    for members, joined in groups:
-        fused.setdefault(tuple(sorted(members)), []).extend(joined)
+    for group in groups:
+        fused.setdefault(tuple(sorted(group.attributes)), []).extend(group.tables)
     return fused

@@ -11,6 +11,8 @@ NetworkScore = Literal["bic", "aic", "k2", "bdeu"]
 
 
 class Options(Protocol):
+    """Each field is the setting of the same name."""
+
     kind: str  # a key of kinds.KINDS
     alpha: float
     root: str | None
@@ -34,7 +36,9 @@ class Options(Protocol):
     max_redundancy: float | None
 
     @property
-    def chosen_estimator(self) -> Estimator: ...
+    def chosen_estimator(self) -> Estimator:
+        """The estimator that was named, or else the kind's default."""
 
     @property
-    def chosen_edges(self) -> EdgeScore: ...
+    def chosen_edges(self) -> EdgeScore:
+        """The score of edges that was named, or else the estimator's default."""

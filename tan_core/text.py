@@ -20,6 +20,8 @@ class Tokens:
 
 @dataclass(frozen=True, eq=False)
 class TextFactor:
+    """How often each token of a text column occurs in each class. `alpha` is added to each."""
+
     name: str
     vocabulary: tuple[str, ...]
     counts: Floats  # (tokens, classes)

@@ -21,33 +21,58 @@ from .schema import CLASS, Floats, Ints, Schema
 from .softmax_fit import Penalty, SoftmaxProblem, Solution, Terms
 from .structure import Network
 
+# The shares of its count that a bin may lend to each neighbour: from none to a moving average.
 SPREADS = (0.0, 0.1, 0.3, 0.6, 1.0)
-MAX_INTERACTIONS = 1024
+WEAK_STRENGTHS = STRENGTHS[:4]  # enough here: a table that says nothing gets no weight
+MAX_INTERACTIONS = 1024  # each step of the fit takes time by the square of the terms
 TERM_CELLS = 2**26  # terms times classes times sampled rows held in memory
-MAIN_RIDGE, MAIN_CENTRE, INTERACTION_RIDGE, FEW_ROWS = 2.0, 0.3, 6.0, 100
-TINY_ROWS = 30
+FEWEST_PER_CLASS = 10  # sampled rows, whatever memory they take
+THREADED_CELLS = 2**17  # on a smaller sample, threads only contend
+
+# The ridge penalty, chosen by cross-validation on training rows. An attribute's own term is drawn
+# toward a weight between none and naive Bayes's 1, and a joint term more firmly toward none.
+MAIN_RIDGE = 2.0
+MAIN_CENTRE = 0.3
+INTERACTION_RIDGE = 6.0
+FEW_ROWS = 100  # at which the ridge is twice as firm
+TINY_ROWS = 30  # at which half of the pull toward naive Bayes is left
+
+RESAMPLED_UNIT = 2.0  # how often a bootstrap replicate holds a row, as seen from one of its copies
+# Equal rows are left out together up to this many times a row's usual count, so that a heavier or
+# more often copied row does not vouch for itself. Never over one row, where rows are not copies.
+HEAVIEST_LIGHT_ROW = 8
+HEAVIEST_COPIED_ROW = 2
 
 
 def class_tables(counts: Counts, unit: float = 1.0) -> Backoff:
-    """Weak smoothing is enough here: a table that says nothing gets no weight."""
-    return Backoff(counts, STRENGTHS[:4], SPREADS, unit)
+    """The estimator of P(class | scope). `unit` is the count that one independent row adds."""
+    return Backoff(counts, WEAK_STRENGTHS, SPREADS, unit)
 
 
 def network_terms(networks: Sequence[Network], relevance: Floats) -> list[Scope]:
-    """A term for each attribute next to the class and for each step up its family."""
+    """A term for each attribute next to the class and for each step up its family.
+
+    A pair gives a term in each direction. Of too many joint terms, the most relevant stay.
+    """
     singles: set[int] = set()
-    joint: dict[Scope, None] = {}
+    joint: dict[Scope, None] = {}  # a set that keeps its order
     for network in networks:
         for family in network.conditionals():
-            if CLASS in family.nodes or family.label is not None:
-                scope = family.scope
-                if family.child != CLASS:
-                    scope = (family.child, *scope[:-1])
-                singles.update(scope)
-                joint.update(dict.fromkeys(scope[:end] for end in range(2, len(scope) + 1)))
-    joint.update({scope[::-1]: None for scope in list(joint) if len(scope) == 2})
-    best = set(sorted(joint, key=lambda scope: -relevance[list(scope)].sum())[:MAX_INTERACTIONS])
-    return [(single,) for single in sorted(singles)] + [s for s in joint if s in best]
+            if CLASS not in family.nodes and family.label is None:
+                continue
+            scope = family.scope
+            if family.child != CLASS:
+                scope = (family.child, *scope[:-1])
+            singles.update(scope)
+            for end in range(2, len(scope) + 1):
+                joint[scope[:end]] = None
+    for scope in list(joint):
+        if len(scope) == 2:
+            joint[scope[::-1]] = None
+    by_relevance = sorted(joint, key=lambda scope: -relevance[list(scope)].sum())
+    best = set(by_relevance[:MAX_INTERACTIONS])
+    scopes: list[Scope] = [(single,) for single in sorted(singles)]
+    return scopes + [scope for scope in joint if scope in best]
 
 
 class WeightedTerms:
@@ -59,10 +84,12 @@ class WeightedTerms:
         class_counts = counts[()]
         classes = len(class_counts)
         affordable = TERM_CELLS // (max(most_terms, 1) * (classes - 1) * classes)
-        per_class = min(patterns_per_class(counts.schema), max(affordable, 10))
-        self.sample = sample = draw(counts.source.sample(), class_counts, per_class)
-        unit = 2.0 if resampled else independent_row(sample, counts.schema)
-        self.left_out = np.minimum(sample.copies, min(8 * unit, 1) if unit <= 1 else 2 * unit)
+        per_class = min(patterns_per_class(counts.schema), max(affordable, FEWEST_PER_CLASS))
+        sample = draw(counts.source.sample(), class_counts, per_class)
+        self.sample = sample
+        unit = RESAMPLED_UNIT if resampled else independent_row(sample, counts.schema)
+        own_count = min(HEAVIEST_LIGHT_ROW * unit, 1) if unit <= 1 else HEAVIEST_COPIED_ROW * unit
+        self.left_out = np.minimum(sample.copies, own_count)
         self.tables = class_tables(counts, unit)
         shares = self.tables(Conditional(CLASS)).table.probabilities
         # Sampling adds noise, so rows count only for what the sample can tell about them.
@@ -70,12 +97,13 @@ class WeightedTerms:
         trust = information.sum() / (information * sample.weights / sample.copies).sum()
         offsets = np.log(shares[1:] / shares[0])
         self.problem = SoftmaxProblem(sample.labels, sample.weights * trust / unit, offsets)
-        self.each = counts.each if len(sample) * classes > 2**17 else map  # or threads only contend
+        self.each = counts.each if len(sample) * classes > THREADED_CELLS else map
         self.scopes: list[Scope] = []
         self.values: Terms = np.empty((most_terms, classes - 1, len(sample)), np.float32)
         self.solution = Solution(np.zeros(0), np.zeros(classes - 1), np.zeros(0), math.inf)
 
     def prepare(self, scopes: Iterable[Scope]) -> None:
+        """Count the tables of these terms in one pass."""
         self.tables.prepare(Conditional(CLASS, scope) for scope in scopes)
 
     def held_out_term(self, scope: Scope) -> Terms:
@@ -104,20 +132,28 @@ class WeightedTerms:
         return counts, base
 
     def add(self, scope: Scope, values: Terms) -> None:
+        """Take in a term with its `held_out_term` values. It has no weight until `refit`."""
         self.values[len(self.scopes)] = values
         self.scopes.append(scope)
 
     def penalty(self, scopes: Sequence[Scope]) -> Penalty:
-        """Firmer on tiny tables, where choosing terms and weighing them use the same few rows."""
-        main = np.array([len(scope) == 1 for scope in scopes], np.bool_)
-        firmness = 1 + FEW_ROWS / self.problem.row_weights.sum()
-        ridge = np.where(main, MAIN_RIDGE, self.interaction_ridge) * firmness
-        doubt = TINY_ROWS / (TINY_ROWS + self.problem.row_weights.sum())
-        centre = MAIN_CENTRE + doubt * min(1 / max(main.sum(), 1), 1 - MAIN_CENTRE)
-        return Penalty(ridge, np.where(main, centre, 0.0), ~main)
+        """The ridge on each term's weight.
+
+        It is firmer on few rows, where the same rows both choose the terms and weigh them. Very
+        few rows cannot tell what a column is worth, so its centre moves toward naive Bayes. That
+        model counts shared evidence once for each column, so the columns divide the move.
+        """
+        is_main = np.array([len(scope) == 1 for scope in scopes], np.bool_)
+        rows = self.problem.row_weights.sum()
+        ridge = np.where(is_main, MAIN_RIDGE, self.interaction_ridge) * (1 + FEW_ROWS / rows)
+        move = min(1 / max(is_main.sum(), 1), 1 - MAIN_CENTRE)
+        centre = MAIN_CENTRE + TINY_ROWS / (TINY_ROWS + rows) * move
+        return Penalty(ridge, np.where(is_main, centre, 0.0), non_negative=~is_main)
 
     def refit(self, tolerance: float = 1e-4) -> None:
-        weights, intercepts = self.solution.weights, self.solution.intercepts
+        """Fit the weights, starting from the last ones."""
+        weights = self.solution.weights
+        intercepts = self.solution.intercepts
         start = np.append(weights, np.zeros(len(self.scopes) - len(weights)))
         self.solution = self.problem.solve(
             self.values[: len(start)], self.penalty(self.scopes), start, intercepts, tolerance
@@ -143,9 +179,11 @@ class WeightedTerms:
 
 
 def weighted_member(tables: Backoff, weights: Mapping[Scope, float], intercepts: Floats) -> Member:
-    prior = Factor.plain(tables(Conditional(CLASS)).table)
-    terms = (Factor.term(tables(Conditional(CLASS, s)).table, w) for s, w in weights.items())
-    return (Component((prior, *terms), intercepts),)
+    """The class shares and a term for each scope, as a member of a model."""
+    factors = [Factor.plain(tables(Conditional(CLASS)).table)]
+    for scope, weight in weights.items():
+        factors.append(Factor.term(tables(Conditional(CLASS, scope)).table, weight))
+    return (Component(tuple(factors), intercepts),)
 
 
 def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 0) -> WeightedTerms:
@@ -168,5 +206,10 @@ def independent_row(sample: Sample, schema: Schema) -> float:
     if typical <= 1:
         return typical
     distinct = len(np.unique(sample.hashes))
-    sparse = 2 * max(schema.sizes, default=1) < distinct < math.prod(schema.sizes) // 4
-    return typical if sparse and len(sample) < 1.25 * distinct else 1.0
+    # Each test has a margin, because taking real repeats for copies would waste their evidence.
+    could_differ = distinct < math.prod(schema.sizes) // 4
+    beyond_one_attribute = distinct > 2 * max(schema.sizes, default=1)
+    agree_on_class = len(sample) < 1.25 * distinct
+    if could_differ and beyond_one_attribute and agree_on_class:
+        return typical
+    return 1.0

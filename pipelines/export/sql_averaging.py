@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tan_core.guessing import Guesser
 
-from .sql_cells import DECIMALS, Cells, Placed, real
+from .sql_cells import Cells, Placed, real
 from .sql_text import (
     LOWEST_EXPONENT,
     any_null,
@@ -19,6 +19,8 @@ from .sql_text import (
     union_all,
     values_table,
 )
+
+NEGLIGIBLE_ODDS = 1e-16  # such candidates are left out, or products of chances could underflow
 
 
 def averaging_queries(guesser: Guesser, cells: Cells) -> list[str]:
@@ -66,7 +68,7 @@ def _guesses(guesser: Guesser, attributes: Sequence[int], cells: Cells) -> list[
     )
     chances = (
         f"SELECT row_id, missing, candidate, odds / sum(odds) {own} AS chance\n"
-        f"FROM ({odds}) AS scaled WHERE odds > 1e-{DECIMALS + 3}"  # products must not underflow
+        f"FROM ({odds}) AS scaled WHERE odds > {NEGLIGIBLE_ODDS}"
     )
     return [
         values_table("tan_clue_logs", ["clue", "candidate", "v"], logs),

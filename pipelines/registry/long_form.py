@@ -21,57 +21,72 @@ def counts_to_rows(schema: Schema, keys: Sequence[Key], tables: Sequence[Floats]
     flat = np.concatenate([table.ravel() for table in tables])
     starts = np.cumsum([0] + [table.size for table in tables])
     filled = np.flatnonzero(flat != 0)
-    owner = np.searchsorted(starts, filled, side="right") - 1
-    rest, label = np.divmod((filled - starts[owner]).astype(np.int32), schema.target.size)
-    arity = max(len(scope) for _, scope in keys)
-    padded = np.array([scope + (-1,) * (arity - len(scope)) for _, scope in keys], np.int32)
-    attributes = padded.reshape(len(keys), arity)[owner]
-    sizes = np.array([*schema.sizes, 1], np.int32)
-    levels = np.empty_like(attributes)
-    for axis in reversed(range(arity)):
-        rest, levels[:, axis] = np.divmod(rest, sizes[attributes[:, axis]])
-    real = attributes >= 0
-    offsets = np.append(0, np.cumsum(real.sum(axis=1))).astype(np.int32)
-    attributes, levels = attributes[real], levels[real]
-    labels = pa.array([x for variable in schema.variables for x in variable.labels], pa.string())
-    places = (np.cumsum(sizes) - sizes).astype(np.int32)[attributes] + levels
-    is_null = np.asarray(labels.is_null().to_numpy(zero_copy_only=False))[places]
-    distinct = labels.fill_null("").dictionary_encode()
-    values = pa.array(distinct.indices.to_numpy()[places], mask=is_null)
+    owners = np.searchsorted(starts, filled, side="right") - 1
+    cells, labels = np.divmod((filled - starts[owners]).astype(np.int32), schema.target.size)
+    offsets, attributes, levels = _levels(schema, [scope for _, scope in keys], owners, cells)
+    bags = np.array([bag for bag, _ in keys], np.int32)
     return pa.table(
         {
-            "bag": np.array([bag for bag, _ in keys], np.int32)[owner],
-            "scope_id": owner.astype(np.int32),
+            "bag": bags[owners],
+            "scope_id": owners.astype(np.int32),
             "variables": pa.ListArray.from_arrays(offsets, _named(attributes, schema.names)),
-            "values": pa.ListArray.from_arrays(
-                offsets, pa.DictionaryArray.from_arrays(values, distinct.dictionary)
-            ),
-            "class": _named(label, schema.classes),
+            "values": pa.ListArray.from_arrays(offsets, _level_names(schema, attributes, levels)),
+            "class": _named(labels, schema.classes),
             "n": flat[filled],
             "levels": pa.ListArray.from_arrays(offsets, levels),
-            "class_index": label,
+            "class_index": labels,
         }
     )
 
 
+def _levels(
+    schema: Schema, scopes: Sequence[Scope], owners: Ints, cells: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """For cells of the scopes at `owners`, Arrow's list offsets, the attributes and the levels."""
+    arity = max(map(len, scopes))
+    # Shorter scopes are padded with attribute -1, which has one level.
+    padded = np.array([scope + (-1,) * (arity - len(scope)) for scope in scopes], np.int32)
+    sizes = np.array([*schema.sizes, 1], np.int32)
+    attributes = padded.reshape(len(scopes), arity)[owners]
+    levels = np.empty_like(attributes)
+    for axis in reversed(range(arity)):
+        cells, levels[:, axis] = np.divmod(cells, sizes[attributes[:, axis]])
+    is_real = attributes >= 0
+    offsets = np.append(0, np.cumsum(is_real.sum(axis=1))).astype(np.int32)
+    return offsets, attributes[is_real], levels[is_real]
+
+
+def _level_names(schema: Schema, attributes: Ints, levels: Ints) -> pa.Array:
+    """Each level's name, null for the null level. Parquet wants a dictionary without repeats."""
+    every = [label for variable in schema.variables for label in variable.labels]
+    names = pa.array(every, pa.string())
+    firsts = np.cumsum([0, *schema.sizes], dtype=np.int32)
+    places = firsts[attributes] + levels
+    is_null = np.asarray(names.is_null().to_numpy(zero_copy_only=False))[places]
+    distinct = names.fill_null("").dictionary_encode()
+    indices = pa.array(distinct.indices.to_numpy()[places], mask=is_null)
+    return pa.DictionaryArray.from_arrays(indices, distinct.dictionary)
+
+
 def rows_to_counts(schema: Schema, rows: pa.Table) -> dict[int, dict[Scope, Floats]]:
-    _, firsts, owner = np.unique(
-        rows["scope_id"].to_numpy(), return_index=True, return_inverse=True
-    )
+    """The tables that `counts_to_rows` wrote, by bag and scope."""
+    scope_ids = rows["scope_id"].to_numpy()
+    _, firsts, owners = np.unique(scope_ids, return_index=True, return_inverse=True)
     heads = rows.select(["bag", "variables"]).take(firsts).to_pydict()
     positions = {name: position for position, name in enumerate(schema.names)}
     scopes = [tuple(positions[name] for name in names) for names in heads["variables"]]
     shapes = table_shapes(schema, scopes)
     lists = rows["levels"].combine_chunks()
-    levels, offsets = lists.values.to_numpy(), lists.offsets.to_numpy()
+    levels = lists.values.to_numpy()
+    offsets = lists.offsets.to_numpy()[:-1]
     cells = np.zeros(len(rows), np.int64)
     for axis in range(max(map(len, scopes))):
-        sizes = np.array([shape[axis] if axis < len(shape) - 1 else 0 for shape in shapes])[owner]
-        has = sizes > 0
-        cells[has] = cells[has] * sizes[has] + levels[offsets[:-1][has] + axis]
+        sizes = np.array([shape[axis] if axis < len(shape) - 1 else 0 for shape in shapes])[owners]
+        has_axis = sizes > 0
+        cells[has_axis] = cells[has_axis] * sizes[has_axis] + levels[offsets[has_axis] + axis]
     starts = np.cumsum([0, *map(math.prod, shapes)])
     flat = np.zeros(starts[-1])
-    flat[starts[owner] + cells * schema.target.size + rows["class_index"].to_numpy()] = rows["n"]
+    flat[starts[owners] + cells * schema.target.size + rows["class_index"].to_numpy()] = rows["n"]
     counts: dict[int, dict[Scope, Floats]] = {}
     for bag, scope, table in zip(heads["bag"], scopes, split_tables(flat, shapes), strict=True):
         counts.setdefault(bag, {})[scope] = table
@@ -91,6 +106,7 @@ def cells_to_rows(owner: str, value: str, tables: Sequence[Floats]) -> pa.Table:
 
 
 def rows_to_cells(rows: pa.Table, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    """The tables that `cells_to_rows` wrote, which must all be whole."""
     owners, cells, values = (column.to_numpy() for column in rows.columns)
     starts = np.cumsum([0, *map(math.prod, shapes)])
     flat = np.full(starts[-1], np.nan)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tan_core.conditionals import Table
-from tan_core.text import TextFactor
+from tan_core.model import Component, Model
+from tan_core.schema import Schema
 
 from .layout import FORMAT_VERSION, MANIFEST, SMALL_FILES
-from .long_form import cells_to_rows, counts_to_rows
+from .long_form import Key, cells_to_rows, counts_to_rows
 from .trained import Trained
 from .variables import variable_rows
 
@@ -21,63 +23,35 @@ Row = tuple[Any, ...]
 
 
 def to_files(trained: Trained) -> dict[str, pa.Table]:
-    model, evidence, schema = trained.model, trained.evidence, trained.model.schema
-    names = schema.names
-    keys = sorted((bag, scope) for bag, tables in evidence.counts.items() for scope in tables)
+    """Every file of a version, by name."""
+    model = trained.model
+    counts = trained.evidence.counts
+    keys = sorted((bag, scope) for bag in counts for scope in counts[bag])
     scope_ids = {key: position for position, key in enumerate(keys)}
-    placed = [
-        (m, c, component)
-        for m, member in enumerate(model.members)
-        for c, component in enumerate(member)
-    ]
-    factors = [(m, c, factor) for m, c, component in placed for factor in component.factors]
-    bags = {link: trained.bag(m) for m, _, factor in factors for link in factor.table.chain()}
-    ids: dict[Table | None, int] = {table: position for position, table in enumerate(bags)}
-    cmi = dict(zip(evidence.pairs, evidence.cmi.tolist(), strict=True))
+    bags: dict[Table, int] = {}  # every table, after its base, with the bag that it counts
+    for member, _, component in _components(model):
+        for factor in component.factors:
+            bags.update(dict.fromkeys(factor.table.chain(), trained.bag(member)))
+    table_ids = {table: position for position, table in enumerate(bags)}
     rows: dict[str, Iterable[Row]] = {
-        "classes": (
-            (i, label, model.class_counts[i], _item(model.prior, i), _item(model.costs, i))
-            for i, label in enumerate(schema.classes)
-        ),
+        "classes": _class_rows(model),
         **variable_rows(trained),
-        "cmi": ((names[a], names[b], x, (0, (a, b)) in scope_ids) for (a, b), x in cmi.items()),
-        "edges": ((names[a], names[b], cmi.get((min(a, b), max(a, b)))) for a, b in model.edges),
-        "tables": (
-            (
-                ids[table],
-                scope_ids[bag, tuple(sorted(table.conditional.scope))],
-                schema.variable(table.conditional.child).name,
-                [schema.variable(node).name for node in table.conditional.given],
-                *(table.conditional.label, table.strength, table.spread, ids.get(table.base)),
-            )
-            for table, bag in bags.items()
-        ),
-        "components": (
-            (
-                m,
-                c,
-                x.label,
-                None if x.super_parent is None else names[x.super_parent],
-                x.open_levels,
-                x.is_fallback,
-                x.intercepts,
-            )
-            for m, c, x in placed
-        ),
-        "factors": (
-            (i, m, c, ids[factor.table], factor.weight, factor.is_term)
-            for i, (m, c, factor) in enumerate(factors)
-        ),
-        "tokens": (row for text in model.texts for row in _tokens(text, schema.classes)),
+        **_pair_rows(trained),
+        "tables": _table_rows(model.schema, bags, table_ids, scope_ids),
+        "components": _component_rows(model),
+        "factors": _factor_rows(model, table_ids),
+        "tokens": _token_rows(model),
     }
-    return {name: _table(name, each) for name, each in rows.items()} | {
-        MANIFEST: manifest_file(trained),
-        "counts": counts_to_rows(
-            schema, keys, [evidence.counts[bag][scope] for bag, scope in keys]
-        ),
-        "probabilities": cells_to_rows("table_id", "probability", [t.probabilities for t in bags]),
-        "log_values": cells_to_rows("factor_id", "log_value", [f.log_values for *_, f in factors]),
-    }
+    files = {name: _table(name, own) for name, own in rows.items()}
+    files[MANIFEST] = manifest_file(trained)
+    files["counts"] = counts_to_rows(
+        model.schema, keys, [counts[bag][scope] for bag, scope in keys]
+    )
+    probabilities = [table.probabilities for table in bags]
+    files["probabilities"] = cells_to_rows("table_id", "probability", probabilities)
+    log_values = [factor.log_values for factor in model.factors()]
+    files["log_values"] = cells_to_rows("factor_id", "log_value", log_values)
+    return files
 
 
 def manifest_file(trained: Trained) -> pa.Table:
@@ -103,17 +77,84 @@ def manifest_file(trained: Trained) -> pa.Table:
 
 
 def _table(name: str, rows: Iterable[Row]) -> pa.Table:
+    """One of the small files, from rows in the order of its columns."""
     layout = SMALL_FILES[name]
     columns = list(zip(*rows, strict=True)) or [()] * len(layout)
-    return pa.table([pa.array(c, f.type) for c, f in zip(columns, layout, strict=True)], layout)
+    arrays = [pa.array(values, field.type) for values, field in zip(columns, layout, strict=True)]
+    return pa.table(arrays, layout)
 
 
-def _item(array: np.ndarray | None, position: int) -> Any:
-    return None if array is None else array[position].tolist()
+def _components(model: Model) -> Iterator[tuple[int, int, Component]]:
+    """Each component, after its member's position and its own within that."""
+    for member, components in enumerate(model.members):
+        for position, component in enumerate(components):
+            yield member, position, component
 
 
-def _tokens(text: TextFactor, classes: tuple[str, ...]) -> Iterator[Row]:
-    tokens, labels = np.nonzero(text.counts)
-    values = (tokens, labels, text.counts[tokens, labels], text.log_values[labels, tokens])
-    for token, label, n, log_value in zip(*(array.tolist() for array in values), strict=True):
-        yield text.name, text.vocabulary[token], classes[label], n, log_value
+def _class_rows(model: Model) -> Iterator[Row]:
+    for index, label in enumerate(model.schema.classes):
+        prior = None if model.prior is None else model.prior[index]
+        costs = None if model.costs is None else model.costs[index].tolist()
+        yield index, label, model.class_counts[index], prior, costs
+
+
+def _pair_rows(trained: Trained) -> dict[str, list[Row]]:
+    """The rows of `cmi` and of `edges`."""
+    names = trained.model.schema.names
+    evidence = trained.evidence
+    cmi = dict(zip(evidence.pairs, evidence.cmi.tolist(), strict=True))
+    rows: dict[str, list[Row]] = {"cmi": [], "edges": []}
+    for (first, second), value in cmi.items():
+        has_counts = (first, second) in evidence.counts[0]
+        rows["cmi"].append((names[first], names[second], value, has_counts))
+    for parent, child in trained.model.edges:
+        pair = (min(parent, child), max(parent, child))
+        rows["edges"].append((names[parent], names[child], cmi.get(pair)))
+    return rows
+
+
+def _table_rows(
+    schema: Schema, bags: dict[Table, int], table_ids: dict[Table, int], scope_ids: dict[Key, int]
+) -> Iterator[Row]:
+    for table, bag in bags.items():
+        conditional = table.conditional
+        yield (
+            table_ids[table],
+            scope_ids[bag, tuple(sorted(conditional.scope))],
+            schema.variable(conditional.child).name,
+            [schema.variable(node).name for node in conditional.given],
+            conditional.label,
+            table.strength,
+            table.spread,
+            None if table.base is None else table_ids[table.base],
+        )
+
+
+def _component_rows(model: Model) -> Iterator[Row]:
+    for member, position, component in _components(model):
+        super_parent = component.super_parent
+        yield (
+            member,
+            position,
+            component.label,
+            None if super_parent is None else model.schema.names[super_parent],
+            component.open_levels,
+            component.is_fallback,
+            component.intercepts,
+        )
+
+
+def _factor_rows(model: Model, table_ids: dict[Table, int]) -> Iterator[Row]:
+    factor_ids = count()
+    for member, position, component in _components(model):
+        for factor in component.factors:
+            table_id = table_ids[factor.table]
+            yield next(factor_ids), member, position, table_id, factor.weight, factor.is_term
+
+
+def _token_rows(model: Model) -> Iterator[Row]:
+    for text in model.texts:
+        tokens, labels = np.nonzero(text.counts)
+        arrays = (tokens, labels, text.counts[tokens, labels], text.log_values[labels, tokens])
+        for token, label, n, log_value in zip(*(array.tolist() for array in arrays), strict=True):
+            yield text.name, text.vocabulary[token], model.schema.classes[label], n, log_value

@@ -7,7 +7,7 @@ import pytest
 import tan_pipelines as tan
 from tan_core.sample import draw
 from tan_core.softmax_fit import Penalty, SoftmaxProblem
-from tests.support import assert_close, split
+from tests.support import assert_close, shared, split
 
 both_kinds = pytest.mark.parametrize("kind", ["tan", "grown"])
 
@@ -105,3 +105,9 @@ def test_weights_improve_on_the_textbook(name):
         tan.fit(train, "class", estimator=e).evaluate(test) for e in ("weighted", "laplace")
     )
     assert weighted["log_loss"] < textbook["log_loss"]
+
+
+def test_by_default_the_weather_table_gets_the_textbook_answer():
+    model = tan.fit(shared("oracles/weather/train.csv"), "class")
+    day = {"outlook": "sunny", "temperature": "hot", "humidity": "high", "wind": "weak"}
+    assert model.predict_one(day)["no"] > 0.5

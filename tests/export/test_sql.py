@@ -129,3 +129,12 @@ def test_the_command_and_its_refusals(tmp_path, monkeypatch):
     assert "the limit is 50" in refused(*flags, "--table", "t")
     tan.fit(churn(), "churned", text="plan").save(tmp_path)
     assert "text columns" in refused(*flags, "--table", "t")
+
+
+def test_rare_nulls_and_many_levels_are_averaged_out(run):
+    rows = churn(3000).with_columns(shop=pl.col("tenure").cast(pl.String) + "th")
+    rows[0, "plan"] = None
+    model = tan.fit(rows, "churned", key="id", kind="grown")
+    frame = made_awkward(model, rows.head(150))
+    assert frame["plan"].null_count() and frame["shop"].null_count()
+    assert_same_scores(run(model, frame), model, frame)
