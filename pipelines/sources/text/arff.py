@@ -110,10 +110,7 @@ class Arff(TextFile):
     @cached_property
     def _has_weights(self) -> bool:
         """Whether any row counts other than once."""
-        for _, line in self._data_lines():
-            if split_weight(line)[1] not in ("1", "1.0"):
-                return True
-        return False
+        return any(split_weight(line)[1] not in ("1", "1.0") for _, line in self._data_lines())
 
     @cached_property
     def _attributes(self) -> list[Attribute]:
