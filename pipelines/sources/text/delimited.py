@@ -88,7 +88,9 @@ class DelimitedFile(GridFile):
         """The delimiter, and the head of the file split by it."""
         head = next(self._chunks(), b"")
         if b"\0" in head[:BINARY_SIGN_BYTES]:
-            raise TanError(f"{self}: is not a text file, nor Parquet")
+            raise TanError(
+                f"{self}: holds a zero byte, so it is not a text file, nor is it Parquet"
+            )
         text = head.decode()
         given = self.settings.delimiter
         if given in ("tab", "\\t"):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +17,7 @@ from ..request import Batch, Request
 from . import odd_rows
 from .cells import row_texts
 from .odd_rows import Row
-from .staging import Staged
+from .staging import PlacedRow, Staged
 from .text_file import Readings, TextFile
 
 # The layout is judged by this many rows: more than any run of titles, and quick to split.
@@ -78,17 +78,30 @@ class GridFile(TextFile):
         return pa.Table.from_arrays([column.cast(pa.string()) for column in kept.columns], names)
 
     def stage(self, request: Request, read_as: Readings) -> Staged:
-        """Also refuses a second header, and leaves out a closing total."""
+        """Also refuses a second header, and leaves out an empty one and a closing total."""
         staged = super().stage(request, read_as)
-        if staged.first_row is None or staged.last_row is None:
+        first = staged.first_row
+        last = staged.last_row
+        if first is None or last is None:
             return staged
+        left_out = []
         if self.settings.header_is_assumed:
-            self._refuse_second_header(row_texts(staged.first_row, 0), read_as)
-        last_row = row_texts(staged.last_row, 0)
-        if not self._is_total(last_row, staged.last_place):
+            self._refuse_second_header(first.texts, read_as)
+            if not staged.keeps_empty and self._stands_for_no_units(first.texts):
+                request.notes.append(f"{self}: skipped data row 1, which holds only dashes")
+                left_out.append(first)
+        if self._is_total(last):
+            request.notes.append(f"{self}: skipped its last row, a total ({_shown(last.texts)})")
+            left_out.append(last)
+        if not left_out:
             return staged
-        request.notes.append(f"{self}: skipped its last row, a total ({_shown(last_row)})")
-        return self.stager(read_as).stage(self._cells_before(staged.last_place), request)
+        return self.stager(read_as).stage(self._cells_without(left_out), request)
+
+    def _stands_for_no_units(self, row: Row) -> bool:
+        if not odd_rows.is_dashes(row):
+            return False
+        dashes = {position for position, cell in enumerate(row) if cell}
+        return dashes <= odd_rows.amount_columns(row, self._first_rows())
 
     def _refuse_second_header(self, row: Row, read_as: Readings) -> None:
         if not odd_rows.may_be_header(row):
@@ -106,13 +119,14 @@ class GridFile(TextFile):
                 "or pass --header if it is data"
             )
 
-    def _is_total(self, row: Row, place: tuple[int, int]) -> bool:
+    def _is_total(self, last: PlacedRow) -> bool:
+        row = last.texts
         position = odd_rows.total_word_at(row)
         if position is None or odd_rows.shares_a_word(row, self._tables()):
             return False
-        if odd_rows.adds_up(row, (batch() for batch in self._cells_before(place))):
+        if odd_rows.adds_up(row, (batch() for batch in self._cells_without([last]))):
             return True
-        if odd_rows.stands_among_amounts(row, position, self._first_rows()):
+        if position in odd_rows.amount_columns(row, self._first_rows()):
             raise TanError(
                 f"{self}: its last row ({_shown(row)}) looks like a total, though it is not the "
                 "sum of the rows: delete it"
@@ -127,11 +141,10 @@ class GridFile(TextFile):
         table = next(self._tables())
         return [row_texts(table, position) for position in range(min(len(table), HEAD_ROWS))]
 
-    def _cells_before(self, place: tuple[int, int]) -> Iterator[Batch]:
-        whole_batches, rows = place
-        batches = iter(self.cells({}, ()))
-        yield from islice(batches, whole_batches)
-        yield partial(_head, next(batches), rows)
+    def _cells_without(self, rows: Sequence[PlacedRow]) -> Iterator[Batch]:
+        for number, batch in enumerate(self.cells({}, ())):
+            positions = [row.position for row in rows if row.batch == number]
+            yield partial(_without, batch, positions) if positions else batch
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -140,9 +153,10 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(reversed(widths), key=widths.count)
 
 
-def _head(batch: Batch, rows: int) -> pa.Table:
-    """As plain strings, since a dictionary would still hold the values of the other rows."""
-    table = batch().slice(0, rows)
+def _without(batch: Batch, positions: list[int]) -> pa.Table:
+    """As plain strings, since a dictionary would still hold the values of those rows."""
+    table = batch()
+    table = table.take(np.delete(np.arange(len(table)), positions))
     return table.cast(pa.schema(dict.fromkeys(table.column_names, pa.string())))
 
 

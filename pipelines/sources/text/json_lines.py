@@ -64,6 +64,8 @@ class JsonLines(TextFile):
             value = _DECODER.decode(line.decode())
         except ValueError as error:
             problem = str(error).partition(":")[0]
+            if line.lstrip().startswith(b"["):
+                problem = "it opens an array, but there must be one object on each line"
             raise TanError(f"{self}: line {number} is not JSON: {problem}") from None
         if not isinstance(value, dict):
             raise TanError(f"{self}: line {number} is not a JSON object")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -47,10 +47,12 @@ def header_is_data(header: Row, body: Sequence[Row], expected: Collection[str]) 
     named = [loose_name(cell) in expected for cell in header]
     if sum(named) > 1:
         return False
-    likenesses = _likenesses(header, body)
-    for is_named, likeness in zip(named, likenesses, strict=True):
+    likenesses = []
+    for cell, is_named, below in zip(header, named, _other_values(header, body), strict=True):
+        likeness = _likeness(cell, below)
         if likeness == "other kind" or (is_named and likeness in ("new word", "unknown")):
             return False
+        likenesses.append(likeness)
     alike = likenesses.count("same word")
     if alike or not _is_series([cell for cell in header if _is_amount(cell)]):
         alike += likenesses.count("same kind")
@@ -98,7 +100,7 @@ def total_word_at(row: Row) -> int | None:
 
 
 def adds_up(row: Row, tables: Iterable[pa.Table]) -> bool:
-    """Whether some number in a row is the sum of those above it. `tables` end before the row."""
+    """Whether some number in a row is the sum of its column. `tables` leave the row out."""
     stated = {}
     for position, cell in enumerate(row):
         for spelling in ".,":
@@ -119,22 +121,33 @@ def adds_up(row: Row, tables: Iterable[pa.Table]) -> bool:
     return False
 
 
-def stands_among_amounts(row: Row, position: int, body: Sequence[Row]) -> bool:
-    """Whether a row's word is in a column that otherwise holds numbers or dates."""
-    return _likenesses(row, body)[position] == "other kind"
+def is_dashes(row: Row) -> bool:
+    """Whether a row has nothing but dashes and blanks, as a row of units has if there are none."""
+    return set(row) <= {"", "-", "–", "—"}
 
 
-def _likenesses(row: Row, body: Sequence[Row]) -> list[Likeness]:
+def amount_columns(row: Row, body: Sequence[Row]) -> set[int]:
+    """The positions of the columns that hold numbers or dates, apart from one row."""
+    positions = set()
+    for position, below in enumerate(_other_values(row, body)):
+        if len(below) >= FEWEST_ROWS and all(map(_is_amount, below)):
+            positions.add(position)
+    return positions
+
+
+def _other_values(row: Row, body: Sequence[Row]) -> Iterator[list[str]]:
+    """For each column, its values in the rows that are not this one or a repeat of it."""
     others = []
     for other in body:
         cells = [cell.strip() for cell in other]
-        if len(cells) == len(row) and cells != list(row):  # joined files repeat their header
+        if len(cells) == len(row) and cells != list(row):
             others.append(cells)
-    likenesses = []
-    for position, cell in enumerate(row):
-        below = [other[position] for other in others if _has_value(other[position])]
-        likenesses.append(_likeness(cell, below))
-    return likenesses
+    for position in range(len(row)):
+        yield [other[position] for other in others if _has_value(other[position])]
+
+
+def _likenesses(row: Row, body: Sequence[Row]) -> list[Likeness]:
+    return list(map(_likeness, row, _other_values(row, body)))
 
 
 def _likeness(cell: str, below: list[str]) -> Likeness:

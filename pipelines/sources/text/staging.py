@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ...runtime.threads import in_order
 from ..arrays import compact, one_chunk
 from ..request import Batch, Request
-from .cells import column_texts, empty_rows, is_typed, spelled
+from .cells import column_texts, empty_rows, is_typed, row_texts, spelled
 from .evidence import Evidence
 from .parsers import trimmed
 
@@ -20,19 +20,32 @@ from .parsers import trimmed
 REMEMBERED_VALUES = 200
 
 
+@dataclass(frozen=True)
+class PlacedRow:
+    """One row with every column, and where the reader gave it."""
+
+    texts: list[str]  # its cells, as a person sees them
+    batch: int
+    position: int
+
+    @classmethod
+    def of(cls, table: pa.Table, batch: int, position: int) -> PlacedRow:
+        """The row at a position in a batch."""
+        return cls(row_texts(table, position), batch, position)
+
+
 @dataclass
 class Staged:
     """A file's cells in the columns asked for, and what all its columns showed."""
 
     evidence: dict[str, Evidence]
+    keeps_empty: bool  # whether a row with every field empty is a row of nulls
     batches: list[Batch] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)  # of each batch
     skipped: int = 0  # rows with every field empty
     floats: set[str] = field(default_factory=set)  # columns that the reader parsed itself
-    # The first and the last row that are not empty, with every column.
-    first_row: pa.Table | None = None
-    last_row: pa.Table | None = None
-    last_place: tuple[int, int] = (0, 0)  # the last one's batch as read, and its position there
+    first_row: PlacedRow | None = None  # of those that are not empty
+    last_row: PlacedRow | None = None
 
     def floats_were_right(self) -> bool:
         """Whether every column that the reader parsed in some batch holds plain numbers in all."""
@@ -79,7 +92,7 @@ class Stager:
         """Keep the request's columns in its spool."""
         # With nothing but attributes in the file, an empty row may be a row of nulls to score.
         keeps_empty = request.positional and len(request.columns) == len(self._names)
-        staged = Staged({name: Evidence() for name in self._examined})
+        staged = Staged({name: Evidence() for name in self._examined}, keeps_empty)
         for number, examined in enumerate(in_order(self._examine, cells)):
             table = examined.table
             for name, evidence in examined.evidence.items():
@@ -89,9 +102,8 @@ class Stager:
                     staged.floats.add(column.name)
             if len(examined.filled):
                 if staged.first_row is None:
-                    staged.first_row = table.slice(examined.filled[0], 1)
-                staged.last_row = table.slice(examined.filled[-1], 1)
-                staged.last_place = (number, int(examined.filled[-1]))
+                    staged.first_row = PlacedRow.of(table, number, int(examined.filled[0]))
+                staged.last_row = PlacedRow.of(table, number, int(examined.filled[-1]))
             table = table.select(request.columns)
             if len(examined.filled) < len(table) and not keeps_empty:
                 staged.skipped += len(table) - len(examined.filled)

@@ -122,3 +122,12 @@ def test_random_clean_files_are_read_whole(tmp_path):
         header = ",".join(f"c{i}" for i in range(len(columns)))
         path = written(tmp_path, "a.csv", "\n".join([header, *rows]))
         assert len(read(path, {f"c{len(columns) - 1}": "label"})["c0"]) == len(rows)
+
+
+def test_a_row_of_units_that_are_all_dashes_is_no_row(tmp_path):
+    path = written(tmp_path, "a.csv", lines(lambda h, r: [h, ",,,-,-,,", *r]))
+    assert_reads_as(path)
+    signs = written(tmp_path, "b.csv", "a,y\n-,-\n" + "+,-\n-,+\n" * 3)
+    assert len(read(signs)["a"]) == 7
+    attributes = written(tmp_path, "c.csv", "plan,spend\n,-\n" + "pro,1.5\n" * 5)
+    assert len(tan.fit(CLEAN["plan", "spend", "churned"], "churned").predict_proba(attributes)) == 6
