@@ -73,7 +73,15 @@ def fan_out(work: Callable[..., Any], arguments: Sequence[tuple[Any, ...]]) -> I
     return (result for future in futures for result in future.result()())
 
 
-@task(name="partitions", cache_policy=NO_CACHE, persist_result=False)
+# The stage retries, not its share. A retry that is declined keeps Prefect from logging an empty
+# traceback on the worker, as it does when no try is left.
+@task(
+    name="partitions",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=1,
+    retry_condition_fn=lambda task, run, state: False,
+)
 def _on_worker(work: Callable[[], Iterator[Any]]) -> Any:
     """Work and results travel inside functions, where Prefect does not look."""
     return result_or_failure(lambda: partial(iter, list(work())))

@@ -18,6 +18,7 @@ from .secrets import one_line
 from .threads import MAX_THREADS
 
 DEFAULT_REGION = "us-east-1"
+TIMEOUT_SECONDS = 60  # as boto3 waits; Arrow's few seconds are too short on a busy machine
 UPLOAD_THREADS = 4  # for each file; every one holds a connection
 
 
@@ -222,4 +223,6 @@ def _filesystem(access: Access) -> fs.FileSystem:
         access_key=access.key,
         secret_key=access.secret,
         session_token=access.token,
+        connect_timeout=TIMEOUT_SECONDS,
+        request_timeout=TIMEOUT_SECONDS,
     )

@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from email.utils import parsedate_to_datetime
 
 from tan_core.errors import Unavailable
 
@@ -128,6 +127,8 @@ class Lease:
 
     def _ages(self) -> dict[int, float]:
         """Each lease's number and its age in seconds, by the server's clock alone."""
+        from email.utils import parsedate_to_datetime
+
         with s3.as_os_errors(f"s3://{self._folder}"):
             listing = s3.client().list_objects_v2(Bucket=self._bucket, Prefix=self._prefix)
         now = parsedate_to_datetime(listing["ResponseMetadata"]["HTTPHeaders"]["date"])

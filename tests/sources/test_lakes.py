@@ -205,8 +205,12 @@ def test_gated_retraining_survives_changed_columns(lake, keys, tmp_path):
     assert tan.score(table.source, model, tmp_path / "s")["scored"] == []
     retrain()
     table.drop("joined")
+    with pytest.raises(tan.TanError, match="joined"):
+        tan.score(table.source, model, tmp_path / "after the drop")
     assert "joined" not in retrain()
     table.rename("spend", "outlay")
+    renamed = tan.score(table.source, model, tmp_path / "renamed", rename={"spend": "outlay"})
+    assert renamed["rows"] == 1500
     assert {"outlay", "spend"} & retrain(rename={"spend": "outlay"}) == {"outlay"}
 
 
