@@ -1,7 +1,6 @@
 """Installed away from the checkout, tan runs the main job."""
 
 import shutil
-import site
 import subprocess
 import sys
 import sysconfig
@@ -46,7 +45,8 @@ def test_the_installed_package(how, tmp_path):
         "tan_core",
         "tan_pipelines",
     }
-    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    borrowed = [folder for folder in sys.path if folder.endswith("-packages")]
+    (packages / "dependencies.pth").write_text("\n".join(borrowed))
     work.mkdir()
     churn().write_csv(work / "t.csv")
     for command in (
