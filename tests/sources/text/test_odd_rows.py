@@ -10,6 +10,7 @@ from tan_pipelines.sources.text import decoding
 from tests.sources.reading import read
 from tests.sources.text.samples import (
     CLEAN,
+    assert_reads_as,
     lines,
     text,
     written,
