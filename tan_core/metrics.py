@@ -2,134 +2,161 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from .ranking import Ranking, ratio
 from .schema import Floats, Ints
-from .sketch import Sketch, merge_sketches, sketch_numbers
 
 CALIBRATION_BINS = 10
-RANKED_SCORES = 2**18  # AUC is exact up to this many distinct scores
+RANKED_SCORES = 2**18  # AUC is exact up to this many distinct probabilities, over all classes
+SHARED_AMONG = 16  # with more classes than this, each one's share of those shrinks no further
+ROC_CURVES = 12  # more cannot be told apart in a chart
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-SMALLEST_PROBABILITY = 1e-15
-_BOTH = np.arange(2)
+SMALLEST_PROBABILITY = 1e-15  # so that one impossible row does not make log loss infinite
 
 
 class Metrics:
-    """With two classes, F1, AUC, Brier score and calibration refer to `positive`. With more, F1
-    and AUC are means over the classes, and calibration is that of the likeliest class."""
+    """Running totals from which every metric follows.
 
-    def __init__(self, classes: int, positive: int | None = None) -> None:
+    With two classes, F1, the ranking metrics, Brier score and calibration refer to `positive`.
+    With more, F1 and the ranking metrics are means over the classes, and calibration is that of
+    the likeliest class. `coarser` divides the memory that rankings may take.
+    """
+
+    def __init__(self, classes: int, positive: int | None = None, coarser: int = 1) -> None:
         self.classes = classes
         self.positive = positive
+        self.unweighted_rows = 0
         self.confusion = np.zeros((classes, classes))  # (actual, predicted)
-        self.losses = np.zeros(2)  # summed log loss and squared error
+        self.summed_log_loss = 0.0
+        self.summed_squared_error = 0.0
         self.calibration = np.zeros((3, CALIBRATION_BINS))  # rows, summed probability, hits
         ranked = range(classes) if positive is None else [positive]
-        self.scores: dict[int, list[Sketch]] = {label: [] for label in ranked}
-        self.most = max(RANKED_SCORES // len(self.scores), RANKED_SCORES // 16)
+        most = RANKED_SCORES // min(len(ranked), SHARED_AMONG) // coarser
+        self.rankings = {label: Ranking(most) for label in ranked}
 
     def add(
         self, probabilities: Floats, predicted: Ints, labels: Ints, weights: Floats | None = None
     ) -> None:
-        """Probabilities are shaped (classes, rows)."""
-        labels, rows = labels.astype(np.intp), np.arange(len(labels))
-        each = np.ones(len(labels)) if weights is None else weights
-        cells = np.bincount(labels * self.classes + predicted, each, self.classes**2)
+        """Take in rows. Probabilities are shaped (classes, rows), and the others (rows,)."""
+        labels = labels.astype(np.intp)
+        rows = np.arange(len(labels))
+        row_weights = np.ones(len(labels)) if weights is None else weights
+        self.unweighted_rows += len(labels)
+        cells = np.bincount(labels * self.classes + predicted, row_weights, self.classes**2)
         self.confusion += cells.reshape(self.confusion.shape)
+
         own = probabilities[labels, rows]
+        self.summed_log_loss -= (np.log(np.maximum(own, SMALLEST_PROBABILITY)) * row_weights).sum()
         squared = np.einsum("kn,kn->n", probabilities, probabilities) - 2 * own + 1
-        self.losses[0] -= (np.log(np.maximum(own, SMALLEST_PROBABILITY)) * each).sum()
-        self.losses[1] += (squared * each).sum() / (1 if self.positive is None else 2)
+        self.summed_squared_error += (squared * row_weights).sum()
+
         shown = probabilities.argmax(axis=0) if self.positive is None else self.positive
         claimed = probabilities[shown, rows]
-        bins = np.clip(np.ceil(claimed * CALIBRATION_BINS) - 1, 0, None).astype(np.intp)
+        bins = np.ceil(claimed * CALIBRATION_BINS) - 1
+        bins = bins.clip(0, CALIBRATION_BINS - 1).astype(np.intp)
         for totals, values in zip(self.calibration, (1, claimed, labels == shown), strict=True):
-            totals += np.bincount(bins, each * values, CALIBRATION_BINS)
-        for label, sketches in self.scores.items():
-            hits = (labels == label).view(np.uint8)
-            shift = sketches[0].shift if sketches else 0
-            sketches.append(
-                sketch_numbers(probabilities[label], hits, 2, weights, shift, self.most)
-            )
-        self._bound()
+            totals += np.bincount(bins, row_weights * values, CALIBRATION_BINS)
+
+        for label, ranking in self.rankings.items():
+            ranking.add(probabilities[label], labels == label, weights)
 
     def merge(self, other: Metrics) -> None:
+        """Take in the rows of another."""
+        self.unweighted_rows += other.unweighted_rows
         self.confusion += other.confusion
-        self.losses += other.losses
+        self.summed_log_loss += other.summed_log_loss
+        self.summed_squared_error += other.summed_squared_error
         self.calibration += other.calibration
-        for label, sketches in self.scores.items():
-            sketches += other.scores[label]
-        self._bound()
-
-    def _bound(self) -> None:
-        for label, sketches in self.scores.items():
-            if sum(len(sketch.keys) for sketch in sketches) > 3 * self.most:
-                self._ranking(label)
-
-    def _ranking(self, label: int) -> Sketch:
-        sketches = self.scores[label]
-        if len(sketches) > 1:
-            sketches[:] = [merge_sketches([(each, _BOTH) for each in sketches], 2, self.most)]
-        return sketches[0]
+        for label, ranking in self.rankings.items():
+            ranking.merge(other.rankings[label])
 
     @property
     def rows(self) -> float:
+        """The rows taken in; with weights, their sum."""
         return float(self.confusion.sum())
 
     def summary(self) -> dict[str, float | None]:
-        hits, sizes = self.confusion.diagonal(), self.confusion.sum(0) + self.confusion.sum(1)
-        f1 = 2 * hits / np.maximum(sizes, 1e-300)
-        areas = [area for label in self.scores if (area := self._auc(label)) is not None]
+        """Each metric as one number; None where the rows do not define it."""
+        figures = class_figures(self.confusion)
+        if self.positive is None:
+            f1 = _mean(each["f1"] for each in figures)
+        else:
+            f1 = figures[self.positive]["f1"] or 0.0
+        rankings = self.rankings.values()
         _, claimed, observed = self.calibration
         return {
-            "accuracy": float(hits.sum() / self.rows),
-            "f1": float(f1[sizes > 0].mean() if self.positive is None else f1[self.positive]),
-            "auc": float(np.mean(areas)) if areas else None,
-            "log_loss": float(self.losses[0] / self.rows),
-            "brier": float(self.losses[1] / self.rows),
+            "accuracy": float(self.confusion.trace() / self.rows),
+            "f1": f1,
+            "auc": _mean(ranking.auc() for ranking in rankings),
+            "average_precision": _mean(ranking.average_precision() for ranking in rankings),
+            "ks": _mean(ranking.ks() for ranking in rankings),
+            "log_loss": float(self.summed_log_loss / self.rows),
+            "brier": _brier(self.summed_squared_error / self.rows, self.positive),
             "calibration_error": float(np.abs(claimed - observed).sum() / self.rows),
         }
 
     def details(self) -> dict[str, Any]:
-        """Plain values: the confusion matrix, calibration bins, ROC curves and threshold table."""
+        """Plain values: confusion, each class's figures, calibration, ROC curves and thresholds."""
+        calibration = []
+        for rows, claimed, hits in self.calibration.T.tolist():
+            if rows:
+                means = {"predicted": claimed / rows, "observed": hits / rows}
+                calibration.append({"rows": rows, **means})
+        by_class = class_figures(self.confusion)
+        curves: list[dict[str, Any]] = []
+        for label, ranking in self.rankings.items():
+            by_class[label]["auc"] = ranking.auc()
+            if by_class[label]["auc"] is not None and len(curves) < ROC_CURVES:
+                curves.append({"class": label, **ranking.roc()})
+        thresholds = []
+        if self.positive is not None:
+            thresholds = [self.rankings[self.positive].at(threshold) for threshold in THRESHOLDS]
         return {
             "confusion": self.confusion.tolist(),
-            "calibration": [
-                {"rows": rows, "predicted": claimed / rows, "observed": hits / rows}
-                for rows, claimed, hits in self.calibration.T.tolist()
-                if rows
-            ],
-            "roc": [
-                self._roc(label) for label in list(self.scores)[:12] if self._auc(label) is not None
-            ],
-            "thresholds": [] if self.positive is None else [self._at(t) for t in THRESHOLDS],
+            "by_class": by_class,
+            "calibration": calibration,
+            "roc": curves,
+            "thresholds": thresholds,
         }
 
-    def _auc(self, label: int) -> float | None:
-        others, own = self._ranking(label).counts.T
-        pairs = others.sum() * own.sum()
-        return float((own * (np.cumsum(others) - others / 2)).sum() / pairs) if pairs else None
 
-    def _roc(self, label: int) -> dict[str, Any]:
-        running = np.vstack([[0, 0], np.cumsum(self._ranking(label).counts[::-1], axis=0)])
-        rates = running / running[-1]
-        points = np.unique(np.searchsorted(rates.sum(axis=1), np.linspace(0, 2, 101)))
-        false, true = rates[points.clip(max=len(rates) - 1)].round(4).T.tolist()
-        return {"class": label, "false_positive_rate": false, "true_positive_rate": true}
+def class_figures(confusion: Floats) -> list[dict[str, Any]]:
+    """Each class's rows, precision, recall and F1, from counts shaped (actual, predicted)."""
+    figures = []
+    for hits, rows, predicted in zip(
+        confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0), strict=True
+    ):
+        figures.append(
+            {
+                "rows": float(rows),
+                "precision": ratio(hits, predicted),
+                "recall": ratio(hits, rows),
+                "f1": ratio(2 * hits, rows + predicted),
+            }
+        )
+    return figures
 
-    def _at(self, threshold: float) -> dict[str, float | None]:
-        assert self.positive is not None
-        ranking = self._ranking(self.positive)
-        above = ranking.counts[np.searchsorted(ranking.lows, threshold, side="right") :]
-        false, true = np.einsum("bk->k", above).tolist()
-        negatives, positives = np.einsum("bk->k", ranking.counts).tolist()
-        return {
-            "threshold": threshold,
-            "flagged": (true + false) / self.rows,
-            "precision": true / (true + false) if true + false else None,
-            "recall": true / positives if positives else None,
-            "false_positive_rate": false / negatives if negatives else None,
-            "f1": 2 * true / (true + false + positives) if positives else None,
-        }
+
+def baseline(class_rows: Floats, positive: int | None) -> dict[str, float | None]:
+    """The summary of a model that reads no column: it gives every row these rows' class shares,
+    and so always predicts the commonest class. No constant answer has a lower loss."""
+    shares = class_rows / class_rows.sum()
+    present = np.flatnonzero(shares)
+    metrics = Metrics(len(shares), positive)
+    probabilities = np.repeat(shares[:, None], len(present), axis=1)
+    metrics.add(probabilities, probabilities.argmax(axis=0), present, class_rows[present])
+    return metrics.summary()
+
+
+def _brier(squared_error: float, positive: int | None) -> float:
+    """Of two classes, custom counts the error of only one, which is half."""
+    return float(squared_error if positive is None else squared_error / 2)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None

@@ -41,13 +41,14 @@ def evaluate(
         return
     settings = EvaluateSettings.parse(given(options))
     from ..training.cross_validation import evaluate
-    from .job_text import settings_as_job
+    from .best_job import refuse_other_file, write_best_job
 
+    if write_best:
+        refuse_other_file(write_best)  # before the search, which may be long
     report = evaluate(settings)
     show(report, as_json, evaluation_summary)
     if write_best:
-        with click.open_file(write_best, "w", "utf-8", atomic=True) as file:
-            file.write(settings_as_job(report["best_settings"]))
+        write_best_job(write_best, report["best_settings"])
 
 
 def _saved(model: str, versions: Sequence[str], options: dict[str, Any]) -> dict[str, Any]:
@@ -60,6 +61,8 @@ def _saved(model: str, versions: Sequence[str], options: dict[str, Any]) -> dict
     target = chosen[0].settings.target
     if options.pop("target", target) != target:
         raise TanError(f"the model's target is {target!r}")
+    by = options.pop("by", None)
     for name in sorted(options.keys() - SourceSettings.model_fields.keys()):
         raise TanError(f"{name} does not apply to a saved model")
-    return evaluate_saved(list(map(Predictor, chosen)), SourceSettings.parse(options))
+    predictors = [Predictor(trained) for trained in chosen]
+    return evaluate_saved(predictors, SourceSettings.parse(options), by=by)

@@ -29,6 +29,7 @@ class FitSettings(SourceSettings, LearnSettings):
 
     @property
     def days_left_out(self) -> int | None:
+        """How many days, up to `as_of`, are too recent to be learned from."""
         return self.label_lag
 
     @property
@@ -93,6 +94,7 @@ class EvaluateSettings(FitSettings):
     folds: int = Field(10, ge=2, le=1000, description="The number of test folds.")
     group: Text | None = Field(None, description="Keep rows that share this column in one fold.")
     time: Text | None = Field(None, description="Backtest in the order of this column.")
+    by: Text | None = Field(None, description="Also give the figures for each value of a column.")
     tune: dict[str, list[Any]] = Field(
         {}, description="A setting and the values to search: bins=5,10,20."
     )

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tan_core.errors import TanError
 from tan_core.inference import Scorer
-from tan_core.metrics import Metrics
+from tan_core.metrics import Metrics, baseline
 from tan_core.schema import Floats, Ints, Variable
 
 from ..encoding.roles import Roles
@@ -19,8 +19,10 @@ from ..registry.records import Measurements
 from ..registry.trained import Trained
 from ..runtime.progress import advance
 from ..runtime.threads import in_order
+from ..sources.arrays import one_chunk
 from ..sources.fragment import Fragment
 from ..sources.request import Batch, Request
+from .groups import Groups
 
 UNKNOWN_CLASS = "(unseen class)"
 
@@ -46,11 +48,12 @@ def measure(
     fetched: Request | None = None,
     target: Variable | None = None,
     positive: int | None = None,
+    groups: Groups | None = None,
 ) -> Metrics:
     """Metrics over the classes of `target`, by default the model's, and one more for other labels.
 
     As in training, a column that only some of the fragments have is null in the others. Rows that
-    the request `fetched` already holds are not fetched again.
+    the request `fetched` already holds are not fetched again. The rows are also added to `groups`.
     """
     trained = predictor.trained
     if target is None:
@@ -60,11 +63,13 @@ def measure(
     roles = Roles(target.name, (), weight=weight, forced=read_as)
     fragments = list(fragments)
     request = _labelled_request(predictor, roles, fragments)
+    if groups:
+        request = _with_column(request, groups.column)
     if fetched:
         request = request.sharing(fetched)
     places = class_places(target, trained.model.schema.classes)
 
-    def measure_batch(batch: Batch) -> Metrics:
+    def measure_batch(batch: Batch) -> tuple[Metrics, Groups | None]:
         rows = roles.labelled(batch())
         found = predictor.predict_table(rows.table)
         probabilities = np.zeros((target.size + 1, found.shape[1]))
@@ -74,13 +79,20 @@ def measure(
         labels = class_places(target, rows.classes).take(rows.labels)
         metrics = Metrics(target.size + 1, positive)
         metrics.add(probabilities, predicted, labels, rows.weights)
-        return metrics
+        if groups is None:
+            return metrics, None
+        own_groups = Groups(groups.column, groups.classes, groups.positive)
+        values = one_chunk(rows.table[groups.column])
+        own_groups.add(values, probabilities, predicted, labels, rows.weights)
+        return metrics, own_groups
 
     total = Metrics(target.size + 1, positive)
     batches = (batch for fragment in fragments for batch in fragment.batches(request))
-    for metrics in in_order(measure_batch, batches):
+    for metrics, own_groups in in_order(measure_batch, batches):
         total.merge(metrics)
-        advance(round(metrics.rows))
+        if groups and own_groups:
+            groups.merge(own_groups)
+        advance(metrics.unweighted_rows)
     return total
 
 
@@ -99,9 +111,15 @@ def describe(metrics: Metrics, target: Variable) -> Measurements:
         classes.append(UNKNOWN_CLASS)
     details = metrics.details()
     details["confusion"] = metrics.confusion[: len(classes), : len(classes)].tolist()
+    details["by_class"] = [
+        {"class": name, **figures}
+        for name, figures in zip(classes, details["by_class"], strict=False)
+    ]
     return {
         "rows": metrics.rows,
+        "unweighted_rows": metrics.unweighted_rows,
         **metrics.summary(),
+        "baseline": baseline(metrics.confusion.sum(axis=1), metrics.positive),
         "classes": classes,
         "positive": None if metrics.positive is None else classes[metrics.positive],
         **details,
@@ -118,4 +136,16 @@ def _labelled_request(predictor: Predicts, roles: Roles, fragments: list[Fragmen
         read_as={**inputs.read_as, **labels.read_as},
         optional=frozenset(somewhere),
         positional=False,
+    )
+
+
+def _with_column(request: Request, name: str) -> Request:
+    """The request with one more column, as it is written, unless it is already there."""
+    if name in request.columns:
+        return request
+    return replace(
+        request,
+        columns=(*request.columns, name),
+        read_as={**request.read_as, name: "verbatim"},
+        optional=request.optional | {name},
     )

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from tan_core.errors import TanError
 
 from ..config.source import SourceSettings
-from ..registry.trained import Trained
 from ..runtime.progress import stage
-from ..sources.column_names import match_columns
-from ..sources.fragment import Fragment
-from ..sources.frames import NAME as FRAME
+from ..sources.column_names import find_column, match_columns
 from ..sources.opening import open_source
 from ..sources.request import Request
-from ..sources.source import Source
+from .groups import Groups
 from .measure import Predicts, describe, measure
-from .unseen import new_partitions, unseen_rows
-
-# Whether the models trained on the rows measured. Of another source, that cannot be known.
-TrainedOn = Literal["none", "some", "unknown"]
+from .overlap import Selection, selections
 
 
 def evaluate_saved(
-    predictors: Sequence[Predicts], settings: SourceSettings, data: Any = None
+    predictors: Sequence[Predicts],
+    settings: SourceSettings,
+    data: Any = None,
+    by: str | None = None,
+    prefer_unseen: bool = False,
 ) -> dict[str, Any]:
     """The report of `tan evaluate --model`, with a result for each model.
 
     Several are compared on the rows that none of them trained on, if there are any: on the
-    others, the one that has seen more would win.
+    others, the one that has seen more would win. `prefer_unseen` asks the same for a single model.
+    `by` names a column for each of whose values the figures are given too.
     """
     versions = [predictor.trained for predictor in predictors]
     first = versions[0]
@@ -41,31 +40,22 @@ def evaluate_saved(
         weight = first.settings.weight
         if weight and not match_columns([weight], source.columns):
             weight = None
-        fetched = Request(())
-        for fragments, trained_on in _rows_to_try(source, versions):  # noqa: B007 (read below)
-            measured = [
-                measure(predictor, fragments, weight, fetched, target, first.positive)
-                for predictor in predictors
-            ]
-            if measured[0].rows:
+        if by is not None:
+            by = find_column(by, source.columns, source.name)
+        results = []
+        for rows in selections(source, settings, versions, prefer_unseen or len(versions) > 1):
+            results = _results(predictors, rows, weight, by)
+            if results:
                 break
-    results: list[dict[str, Any]] = []
-    for version, metrics in zip(versions, measured, strict=True):
-        results.append(
-            describe(metrics, target)
-            | {
-                "name": version.version if len(versions) > 1 else version.settings.kind,
-                "version": version.version,
-                "trained_on": trained_on,
-                "edges": len(version.model.edges),
-                "spread": {},
-            }
-        )
+    if not results:
+        raise TanError(f"no row to evaluate on has a value for {target.name!r}")
     report: dict[str, Any] = {
         "scheme": "saved model",
         "version": first.version,
+        "source": source.name,
         "target": target.name,
-        "trained_on": trained_on,
+        "by": by,
+        "trained_on": results[0]["trained_on"],
         "results": results,
     }
     if len(results) > 1:
@@ -74,17 +64,31 @@ def evaluate_saved(
     return report
 
 
-def _rows_to_try(
-    source: Source, versions: Sequence[Trained]
-) -> list[tuple[list[Fragment], TrainedOn]]:
-    """The rows to measure on, and after them those to fall back on if they hold no label."""
-    same_source = [each for each in versions if each.lineage.source_identity == source.identity]
-    if source.identity == FRAME or not same_source:
-        return [(source.fragments, "unknown")]
-    unseen: TrainedOn = "none" if len(same_source) == len(versions) else "unknown"
-    by_file = source.by_file()
-    if all(len(new_partitions(by_file, each)) == len(by_file.partitions) for each in same_source):
-        return [(source.fragments, unseen)]
-    if len(versions) == 1:
-        return [(source.fragments, "some")]
-    return [(unseen_rows(source, same_source), unseen), (source.fragments, "some")]
+def _results(
+    predictors: Sequence[Predicts], rows: Selection, weight: str | None, by: str | None
+) -> list[dict[str, Any]]:
+    """Each model's figures over the first one's classes; none if no row has a label."""
+    first = predictors[0].trained
+    target = first.model.schema.target
+    fetched = Request(())  # so that all score one fetch of the rows
+    results = []
+    for predictor in predictors:
+        groups = Groups(by, target.size + 1, first.positive) if by else None
+        metrics = measure(
+            predictor, rows.fragments, weight, fetched, target, first.positive, groups
+        )
+        if not metrics.rows:
+            return []
+        version = predictor.trained
+        results.append(
+            {
+                **describe(metrics, target),
+                "name": version.version if len(predictors) > 1 else version.settings.kind,
+                "version": version.version,
+                "trained_on": rows.trained_on,
+                "edges": len(version.model.edges),
+                "spread": {},
+                "by_value": groups.describe() if groups else [],
+            }
+        )
+    return results

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
+
+from tan_core.schema import Variable
+from tan_core.text import TextFactor
 
 from ..registry.trained import Trained
 
@@ -11,9 +16,16 @@ HEADLINE_METRICS = ("rows", "accuracy", "f1", "auc", "log_loss", "brier", "calib
 
 
 def overview(trained: Trained) -> dict[str, Any]:
-    model, summary, lineage = trained.model, trained.summary, trained.lineage
-    schema, held_out = model.schema, lineage.held_out
+    """What the model is, what it learned from, and how its release went."""
+    model = trained.model
+    schema = model.schema
+    summary = trained.summary
+    lineage = trained.lineage
     terms = [factor for factor in model.factors() if factor.is_term and len(factor.scope) > 1]
+    tokens = {text.name: _telling(text, schema.classes) for text in model.texts}
+    held_out = None
+    if lineage.held_out:
+        held_out = {name: lineage.held_out[name] for name in HEADLINE_METRICS}
     return {
         "version": trained.version,
         "kind": trained.settings.kind,
@@ -28,34 +40,66 @@ def overview(trained: Trained) -> dict[str, Any]:
         "likely_leaks": summary.likely_leaks,
         "edges": [[schema.names[parent], schema.names[child]] for parent, child in model.edges],
         "interactions": [[schema.names[attribute] for attribute in term.scope] for term in terms],
-        "telling_tokens": {
-            text.name: {
-                label: [token for token, _ in text.telling(position, TELLING_TOKENS)]
-                for position, label in enumerate(schema.classes)
-            }
-            for text in model.texts
-        },
+        "telling_tokens": {name: _tokens_alone(by_class) for name, by_class in tokens.items()},
+        "token_evidence": tokens,
         "partitions": len(lineage.partitions),
         "partitions_counted": lineage.counted,
         "bins": lineage.bins_status,
         "gates": [gate.model_dump() for gate in lineage.gates],
         "rejected": lineage.rejected,
-        "held_out": held_out and {name: held_out[name] for name in HEADLINE_METRICS},
+        "held_out": held_out,
         "notes": _notes(trained),
     }
 
 
+def _telling(text: TextFactor, classes: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    """Each class's most typical tokens. `ratio` says how many times as common one is there as in
+    the other classes, and `count` and `other_count` how often training counted it in each."""
+    positions = {token: position for position, token in enumerate(text.vocabulary)}
+    by_class: dict[str, list[dict[str, Any]]] = {}
+    for label, name in enumerate(classes):
+        by_class[name] = []
+        for token, log_ratio in text.telling(label, TELLING_TOKENS):
+            if log_ratio <= 0:  # a small vocabulary runs out of tokens that speak for the class
+                break
+            counts = text.counts[positions[token]]
+            by_class[name].append(
+                {
+                    "token": token,
+                    "ratio": math.exp(log_ratio),
+                    "count": float(counts[label]),
+                    "other_count": float(counts.sum() - counts[label]),
+                }
+            )
+    return by_class
+
+
+def _tokens_alone(by_class: dict[str, list[dict[str, Any]]]) -> dict[str, list[str]]:
+    return {name: [each["token"] for each in tokens] for name, tokens in by_class.items()}
+
+
 def _notes(trained: Trained) -> list[str]:
     notes = list(trained.lineage.notes)
-    if pairs := trained.summary.pairs_too_large:
+    pairs = trained.summary.pairs_too_large
+    if pairs:
         notes.append(f"{pairs:,} pairs of columns have too many levels to be joined by an edge")
-    if arcs := trained.summary.arcs_dropped:
+    arcs = trained.summary.arcs_dropped
+    if arcs:
         notes.append(f"{arcs} weak arcs were left out so that unobserved values can be summed out")
     for variable in (trained.model.schema.target, *trained.model.schema.variables):
-        spellings = {value.casefold(): value for value in variable.values}
-        if twin := next((v for v in variable.values if spellings[v.casefold()] != v), None):
-            both = f"{twin!r} and {spellings[twin.casefold()]!r}"
-            notes.append(f"{variable.name}: {both} differ only in letter case, and are kept apart")
+        twins = _case_twins(variable)
+        if twins:
+            notes.append(f"{variable.name}: {twins} differ only in letter case, and are kept apart")
         if variable.pooled:
             notes.append(f"{variable.name}: its {len(variable.pooled):,} rarest values are pooled")
     return notes
+
+
+def _case_twins(variable: Variable) -> str | None:
+    """The first two values that differ only in letter case, in words."""
+    last_spelling = {value.casefold(): value for value in variable.values}
+    for value in variable.values:
+        other = last_spelling[value.casefold()]
+        if other != value:
+            return f"{value!r} and {other!r}"
+    return None

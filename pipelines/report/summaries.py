@@ -41,12 +41,19 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
         ("Left out", some(f"{name} ({why})" for name, why in report["dropped"].items())),
         ("Bins", report["bins"]),
     ]
-    leaks = [f"{name} alone nearly determines the label" for name in report["likely_leaks"]]
+    leak = "alone gives a class away, by its value or by being null"
+    leaks = [f"{name} {leak}" for name in report["likely_leaks"]]
     lines += each_fact("Likely leak", leaks)
-    for name, by_class in report["telling_tokens"].items():
+    for name, by_class in report["token_evidence"].items():
         for label, tokens in list(by_class.items())[:SHOWN]:
-            lines.append(("Telling", f"{name}, {label}: {' '.join(tokens)}"))
+            lines.append(("Telling", f"{name}, {label}: {', '.join(map(_token, tokens))}"))
     return lines + each_fact("Note", report["notes"])
+
+
+def _token(token: Report) -> str:
+    """Such as `prize x88.0 (70:0)`: its ratio, and its counts in the class and in the others."""
+    counts = f"{token['count']:,.0f}:{token['other_count']:,.0f}"
+    return f"{token['token']} x{token['ratio']:,.1f} ({counts})"
 
 
 def _release(report: Report) -> list[tuple[str, Any]]:

@@ -23,13 +23,14 @@ from ..counting.cache import CountCache
 from ..counting.corpus import Corpus
 from ..encoding.design import design
 from ..evaluation.folds import deal
+from ..evaluation.groups import Groups
 from ..evaluation.measure import describe, measure
 from ..registry.trained import Trained
 from ..runtime.progress import each_with_progress
 from ..scoring.predict import Predictor
-from ..sources.column_names import match_columns, no_such_column
+from ..sources.column_names import find_column
 from ..sources.opening import open_source
-from ..sources.source import Source
+from ..sources.source import Partition, Source
 from .fit import Fitting, count_stage, counts_of, learn_stage
 from .resolve import resolve
 
@@ -38,45 +39,68 @@ HIGHER_IS_BETTER = ("accuracy", "auc", "f1")
 
 @dataclass
 class _Candidate:
+    """Settings to try, and what the folds so far have shown of them."""
+
     changes: dict[str, Any]
     settings: FitSettings
-    pooled: Metrics | None = None
+    pooled: Metrics
+    groups: Groups | None
     folds: list[dict[str, float | None]] = field(default_factory=list)
     edges: list[int] = field(default_factory=list)
 
+    def test(self, trained: Trained, fold: Partition, target: Variable) -> None:
+        """Measure a model with these settings on the fold that it was fitted without."""
+        metrics = measure(
+            Predictor(trained),
+            fold.fragments,
+            self.settings.weight,
+            target=target,
+            positive=self.pooled.positive,
+            groups=self.groups,
+        )
+        self.folds.append(metrics.summary())
+        self.edges.append(len(trained.model.edges))
+        self.pooled.merge(metrics)
+
 
 def evaluate(settings: EvaluateSettings, data: Any = None, baseline: bool = True) -> dict[str, Any]:
-    """`baseline` adds naive Bayes to the kinds compared."""
+    """The report of `tan evaluate`. `baseline` adds naive Bayes to the kinds compared."""
     with open_source(settings, data, settings.expected_columns) as source:
         settings = _with_real_names(settings, source)
         base, roles = resolve(settings.only(FitSettings), source)
-        candidates = _candidates(settings, base, baseline)
+        choices = _choices(settings, base, baseline)
+        tried = [_settings_of(choice, base) for choice in choices]
         folds, unlabelled = deal(source, roles, settings)
     cache = CountCache()
     everything = Corpus(folds, roles, base, cache)
-    whole = everything.profile()
-    overall = [design(whole, everything.roles, each.settings, {}).schema for each in candidates]
+    profile = everything.profile()
+    overall = [design(profile, everything.roles, each, {}).schema for each in tried]
     target = overall[0].target
     positive = positive_class(target, base.positive)
-    for test in each_with_progress(range(bool(settings.time), len(folds)), "folds"):
-        training = folds[:test] if settings.time else folds[:test] + folds[test + 1 :]
+    classes = target.size + 1  # as `measure` counts them
+    candidates = []
+    for choice, own in zip(choices, tried, strict=True):
+        groups = Groups(settings.by, classes, positive) if settings.by else None
+        candidates.append(_Candidate(choice, own, Metrics(classes, positive), groups))
+
+    first_test = 1 if settings.time else 0  # a backtest's first span has no past to learn from
+    for test in each_with_progress(range(first_test, len(folds)), "folds"):
+        training = folds[:test]
+        if not settings.time:
+            training += folds[test + 1 :]
         models = _fit_all(Corpus(training, everything.roles, base, cache), candidates, overall)
         for candidate, trained in zip(candidates, models, strict=True):
-            metrics = measure(
-                Predictor(trained), folds[test].fragments, base.weight, None, target, positive
-            )
-            candidate.folds.append(metrics.summary())
-            candidate.edges.append(len(trained.model.edges))
-            candidate.pooled = candidate.pooled or Metrics(metrics.classes, positive)
-            candidate.pooled.merge(metrics)
+            candidate.test(trained, folds[test], target)
+
     results = [_result(candidate, target) for candidate in candidates]
     sign = -1 if settings.metric in HIGHER_IS_BETTER else 1
     best = min(results, key=lambda result: sign * (result[settings.metric] or 0))
-    winner = candidates[results.index(best)].settings
+    winner = tried[results.index(best)]
     return {
-        "scheme": "backtest" if settings.time else "grouped" if settings.group else "stratified",
+        "scheme": _scheme(settings),
         "folds": settings.folds,
         "target": target.name,
+        "by": settings.by,
         "unlabelled": unlabelled,
         "metric": settings.metric,
         "results": results,
@@ -85,6 +109,12 @@ def evaluate(settings: EvaluateSettings, data: Any = None, baseline: bool = True
             mode="json", by_alias=True, exclude_unset=True, exclude=_of_other_kinds(winner.kind)
         ),
     }
+
+
+def _scheme(settings: EvaluateSettings) -> str:
+    if settings.time:
+        return "backtest"
+    return "grouped" if settings.group else "stratified"
 
 
 def _fit_all(
@@ -108,19 +138,16 @@ def _fit_all(
 
 def _with_real_names(settings: EvaluateSettings, source: Source) -> EvaluateSettings:
     """The entity column is no attribute: no test row could share a value of it with training."""
-    for role in ("group", "time"):
-        if name := getattr(settings, role):
-            if not (found := match_columns([name], source.columns)):
-                raise no_such_column(name, source.columns, source.name)
-            settings = settings.changed(**{role: found[name]})
-    return (
-        settings.changed(exclude=[*settings.exclude, settings.group])
-        if settings.group
-        else settings
-    )
+    for role in ("group", "time", "by"):
+        name = getattr(settings, role)
+        if name:
+            settings = settings.changed(**{role: find_column(name, source.columns, source.name)})
+    if settings.group:
+        return settings.changed(exclude=[*settings.exclude, settings.group])
+    return settings
 
 
-def _candidates(settings: EvaluateSettings, base: FitSettings, baseline: bool) -> list[_Candidate]:
+def _choices(settings: EvaluateSettings, base: FitSettings, baseline: bool) -> list[dict[str, Any]]:
     """Naive Bayes, then each kind with each combination of the values to tune."""
     tunable = LearnSettings.model_fields.keys() - ColumnSettings.model_fields.keys()
     for name in settings.tune.keys() - tunable:
@@ -133,12 +160,15 @@ def _candidates(settings: EvaluateSettings, base: FitSettings, baseline: bool) -
     choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     if baseline and not any(choice["kind"] == "nb" for choice in choices):
         choices.insert(0, {"kind": "nb"})
-    candidates = []
-    for choice in choices:
-        estimators = KINDS[choice["kind"]].estimators
-        only_way = {"estimator": estimators[0]} if len(estimators) == 1 else {}
-        candidates.append(_Candidate(choice, base.changed(**choice | only_way)))
-    return candidates
+    return choices
+
+
+def _settings_of(choice: dict[str, Any], base: FitSettings) -> FitSettings:
+    """A kind that works with only one estimator gets it, whichever the others are tried with."""
+    estimators = KINDS[choice["kind"]].estimators
+    if len(estimators) == 1:
+        choice = choice | {"estimator": estimators[0]}
+    return base.changed(**choice)
 
 
 def _of_other_kinds(kind: str) -> set[str]:
@@ -148,19 +178,21 @@ def _of_other_kinds(kind: str) -> set[str]:
 
 
 def _result(candidate: _Candidate, target: Variable) -> dict[str, Any]:
-    assert candidate.pooled is not None
-    tuned = "".join(
-        f" {name}={value}" for name, value in candidate.changes.items() if name != "kind"
-    )
-    by_metric = {
-        name: [value for fold in candidate.folds if (value := fold[name]) is not None]
-        for name in candidate.folds[0]
-    }
+    words = [candidate.changes["kind"]]
+    for name, value in candidate.changes.items():
+        if name != "kind":
+            words.append(f"{name}={value}")
+    spread = {}
+    for metric in candidate.folds[0]:
+        values = [fold[metric] for fold in candidate.folds if fold[metric] is not None]
+        if len(values) > 1:
+            spread[metric] = float(np.std(np.array(values), ddof=1))
     return {
-        "name": candidate.changes["kind"] + tuned,
+        "name": " ".join(words),
         "estimator": candidate.settings.chosen_estimator,
         **describe(candidate.pooled, target),
         "edges": float(np.mean(candidate.edges)),
-        "spread": {name: float(np.std(v, ddof=1)) for name, v in by_metric.items() if len(v) > 1},
+        "spread": spread,
         "by_fold": candidate.folds,
+        "by_value": candidate.groups.describe() if candidate.groups else [],
     }

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import ks_2samp
 from sklearn import metrics as reference
 from sklearn.calibration import calibration_curve
+from sklearn.dummy import DummyClassifier
 
 from tan_core import metrics
 from tests.support import assert_close
@@ -63,3 +65,52 @@ def test_auc_stays_close_past_the_memory_bound(monkeypatch):
     monkeypatch.setattr(metrics, "RANKED_SCORES", 512)
     found, p, labels, _ = measured(2, 0, False, 9)
     assert 0 < abs(found.summary()["auc"] - reference.roc_auc_score(labels, p[:, 1])) < 1e-3
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_each_class_and_average_precision_equal_scikit_learns(classes, weighted):
+    found, p, labels, weights = measured(classes, 1, weighted)
+    expected = reference.precision_recall_fscore_support(
+        labels, p.argmax(axis=1), sample_weight=weights
+    )
+    by_class = found.details()["by_class"]
+    names = ("precision", "recall", "f1", "rows")
+    assert_close([[each[name] for each in by_class] for name in names], expected)
+    precisions = [
+        reference.average_precision_score(labels == k, p[:, k], sample_weight=weights)
+        for k in ([1] if classes == 2 else range(classes))
+    ]
+    assert_close(found.summary()["average_precision"], np.mean(precisions))
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_ks_equals_scipys(classes):
+    found, p, labels, _ = measured(classes, 2, False)
+    gaps = [
+        ks_2samp(p[labels == k, k], p[labels != k, k], method="asymp").statistic
+        for k in ([1] if classes == 2 else range(classes))
+    ]
+    assert_close(found.summary()["ks"], np.mean(gaps))
+
+
+def test_what_one_class_does_not_define_is_none():
+    found = metrics.Metrics(2, 1)
+    found.add(np.array([[0.9, 0.6], [0.1, 0.4]]), np.zeros(2, int), np.zeros(2, int))
+    assert [found.summary()[name] for name in ("auc", "average_precision", "ks")] == [None] * 3
+    absent = found.details()["by_class"][1]
+    assert absent["precision"] is absent["recall"] is None
+
+
+def test_the_baseline_is_scikit_learns_dummy():
+    labels = np.repeat([0, 1], [892, 21])
+    p = DummyClassifier().fit(labels[:, None], labels).predict_proba(labels[:, None])[:, 1]
+    expected = {
+        "accuracy": 892 / 913,
+        "auc": 0.5,
+        "average_precision": reference.average_precision_score(labels, p),
+        "log_loss": reference.log_loss(labels, p),
+        "brier": reference.brier_score_loss(labels, p),
+    }
+    found = metrics.baseline(np.array([892.0, 21.0]), 1)
+    assert_close([found[name] for name in expected], list(expected.values()))
