@@ -178,6 +178,8 @@ class EvaluateKeywords(FitKeywords, total=False):
     """Keep rows that share this column in one fold."""
     time: str | None
     """Backtest in the order of this column."""
+    by: str | None
+    """Also give the figures for each value of a column."""
     tune: Mapping[Any, Any]
     """A setting and the values to search: bins=5,10,20."""
     metric: Literal["log_loss", "accuracy", "auc", "f1", "brier"]
