@@ -13,6 +13,7 @@ _NEGATIVE_WORDS = ("no", "not", "non", "negative", "false", "ok", "good", "ham",
 
 
 def class_index(target: Variable, name: str) -> int:
+    """The code of the class that a user's text means."""
     code = target.text_code(name.strip())
     if code is None or code >= target.size:
         raise TanError(
@@ -27,8 +28,13 @@ def positive_class(target: Variable, named: str | None) -> int | None:
         return None
     if named is not None:
         return class_index(target, named)
-    first, second = (label.lower().replace("_", " ").split()[:1] for label in target.values)
-    return 0 if {*second} & {*_NEGATIVE_WORDS} and not {*first} & {*_NEGATIVE_WORDS} else 1
+    first, second = target.values
+    return 0 if _is_negative(second) and not _is_negative(first) else 1
+
+
+def _is_negative(label: str) -> bool:
+    words = label.lower().replace("_", " ").split()
+    return bool(words) and words[0] in _NEGATIVE_WORDS
 
 
 def class_prior(target: Variable, counts: Floats, shares: Mapping[str, float]) -> Floats | None:
@@ -37,8 +43,12 @@ def class_prior(target: Variable, counts: Floats, shares: Mapping[str, float]) -
         return None
     prior = np.zeros(target.size)
     for name, share in shares.items():
-        prior[class_index(target, name)] = share
-    if (rest := prior == 0).any():
+        code = class_index(target, name)
+        if prior[code] not in (0, share):
+            raise TanError(f"prior: the class {target.values[code]!r} is given two shares")
+        prior[code] = share
+    rest = prior == 0
+    if rest.any():
         if prior.sum() >= 1:
             raise TanError("prior: the shares given leave nothing for the other classes")
         prior[rest] = (1 - prior.sum()) * counts[rest] / counts[rest].sum()
@@ -54,9 +64,11 @@ def cost_matrix(
     """Shaped (actual, predicted). A threshold is the pair of costs that breaks even there."""
     matrix = 1 - np.eye(target.size)
     if threshold is not None:
-        if (wanted := positive_class(target, positive)) is None:
+        wanted = positive_class(target, positive)
+        if wanted is None:
             raise TanError(f"threshold needs two classes, not {target.size}: use cost")
-        matrix[wanted, 1 - wanted], matrix[1 - wanted, wanted] = 1 - threshold, threshold
+        matrix[wanted, 1 - wanted] = 1 - threshold
+        matrix[1 - wanted, wanted] = threshold
     for actual, predicted, cost in costs:
         matrix[class_index(target, actual), class_index(target, predicted)] = cost
     return matrix if costs or threshold is not None else None

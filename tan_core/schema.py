@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import unicodedata
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from . import spellings
 from .errors import TanError
 
 Floats = NDArray[np.float64]
@@ -21,7 +22,10 @@ Mask = NDArray[np.bool_]
 ColumnType = Literal["text", "boolean", "integer", "number", "date", "timestamp"]
 NUMERIC_TYPES = ("integer", "number", "date", "timestamp")
 EPOCH = datetime(1970, 1, 1)
-_TRUTH = {"true": ("1", "1.0"), "false": ("0", "0.0"), "1": ("true",), "0": ("false",)}
+TEMPORAL = ("date", "timestamp")
+NULL_MARK = "?"  # null in a categorical column, unless training met it as a value
+# Up to this many edges, summed comparisons beat the unpredictable branches of a binary search.
+FEW_EDGES = 48
 CLASS = -1  # the class, where attributes are numbered from 0
 
 
@@ -40,6 +44,8 @@ class Variable:
     edges: tuple[float, ...] | None = None  # None for a categorical column
     pooled: tuple[str, ...] = ()
     has_null: bool = False
+    # Made by format 1, whose counts rest on narrower matching: by letter case, and by exact floats.
+    is_format_1: bool = False
 
     @cached_property
     def bins(self) -> int:
@@ -48,14 +54,17 @@ class Variable:
 
     @cached_property
     def size(self) -> int:
+        """The number of levels."""
         return (self.bins or len(self.values)) + bool(self.pooled) + self.has_null
 
     @cached_property
     def null_code(self) -> int:
+        """The null level or, if training met no null, the code for unobserved."""
         return self.size - self.has_null
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
+        """The narrowest type that holds every code."""
         return np.min_scalar_type(self.size)
 
     @cached_property
@@ -78,32 +87,58 @@ class Variable:
 
     @cached_property
     def aliases(self) -> dict[str, int]:
-        """Codes by other spellings, in lower case: `1.0` or `true` for 1, `7` for 007.
-
-        A spelling that could mean two levels is left out.
-        """
-        aliases: dict[str, int] = {}
-        ambiguous = set()
+        """Codes by match key. A level's own key comes first; one for two levels is left out."""
+        own: list[tuple[str, int]] = []
+        further: list[tuple[str, int]] = []
+        more_keys = spellings.span_keys if self.is_format_1 else spellings.number_keys
         for value, code in self.codes.items():
-            lower = value.lower()
-            spellings = [lower, *_TRUTH.get(lower, ())]
-            if not lower.isascii():
-                spellings += [unicodedata.normalize(form, lower) for form in ("NFC", "NFD")]
-            if (digits := lower.removesuffix(".0")).removeprefix("-").isdecimal():
-                number = digits.lstrip("0") or "0"
-                spellings += [number, f"{number}.0"]
-            for spelling in spellings:
-                if aliases.setdefault(spelling, code) != code:
-                    ambiguous.add(spelling)
-        return {text: code for text, code in aliases.items() if text not in ambiguous}
+            key = self.match_key(value)
+            own.append((key, code))
+            for other in spellings.other_keys(key) + more_keys(key):
+                further.append((other, code))
+            if key in spellings.TRUTH_DIGITS:
+                own.append((spellings.TRUTH_DIGITS[key], code))
+            elif key in ("0", "1"):
+                own.append(("true" if key == "1" else "false", code))
+        aliases = _unambiguous(own + further)
+        return aliases if self.is_format_1 else aliases | _unambiguous(own)
+
+    @cached_property
+    def float32_codes(self) -> dict[float, int]:
+        """The float32 values that lie across an edge from the decimal that they stand for, each
+        with that decimal's bin. So 49.9 is `<= 49.9` even when it comes as 49.900001525878906."""
+        codes = {}
+        edges = self.edges or ()
+        if self.is_format_1 or self.type in TEMPORAL:
+            return {}
+        for edge in edges:
+            if abs(edge) >= spellings.FLOAT32_WHOLE:
+                continue
+            stored = float(np.float32(edge))
+            code = bisect_left(edges, spellings.float32_decimal(stored))
+            if stored != edge and code != bisect_left(edges, stored):
+                codes[stored] = code
+        return codes
+
+    def match_key(self, text: str) -> str:
+        """What to look a text up by in `aliases`."""
+        return text.lower() if self.is_format_1 else spellings.match_key(text)
 
     def text_code(self, text: str | None) -> int | None:
         """The code of a trimmed value of a categorical column; None if it was never seen."""
         if text is None:
             return self.null_code
-        if (code := self.codes.get(text)) is not None:
+        code = self.codes.get(text)
+        if code is not None:
             return code
-        return self.null_code if text == "?" else self.aliases.get(text.lower())
+        key = self.match_key(text)
+        return self.aliases.get(key, self.null_code if key == NULL_MARK else None)
+
+    def bin_code(self, number: float) -> int:
+        """The code of one number of a binned column. NaN stands for null."""
+        if number != number:
+            return self.null_code
+        return self.float32_codes.get(number, bisect_left(self.edges or (), number))
 
     def describe(self, code: int) -> str:
         """The level as a condition in words, such as `tenure <= 6`."""
@@ -128,16 +163,20 @@ class Variable:
         return repr(float(edge)).removesuffix(".0")
 
     def bin_codes(self, numbers: Floats) -> Ints:
-        """The codes of a float64 array in which NaN stands for null."""
+        """`bin_code` for a float64 array."""
         edges = self.edges or ()
         codes: Ints
-        if len(edges) > 48:
+        if len(edges) > FEW_EDGES:
             codes = np.searchsorted(edges, numbers).astype(self.dtype)
-        else:  # summed comparisons beat a binary search, whose branches cannot be predicted
+        else:
             codes = np.zeros(len(numbers), self.dtype)
             above = np.empty(len(numbers), np.bool_)
             for edge in edges:
                 codes += np.greater(numbers, edge, out=above).view(np.uint8)
+        for stored, code in self.float32_codes.items():
+            is_stored = numbers == stored
+            if is_stored.any():
+                codes[is_stored] = code
         missing = np.isnan(numbers)
         if missing.any():
             codes[missing] = self.null_code
@@ -151,9 +190,20 @@ class Variable:
             return ["any"]
         inner = [f"> {low} to {high}" for low, high in pairwise(edges)]
         if self.type == "integer" and all(edge.is_integer() for edge in self.edges):
-            spans = ((int(low) + 1, int(high)) for low, high in pairwise(self.edges))
-            inner = [f"{low} to {high}" if low < high else str(high) for low, high in spans]
+            inner = [_span(int(low) + 1, int(high)) for low, high in pairwise(self.edges)]
         return [f"<= {edges[0]}", *inner, f"> {edges[-1]}"]
+
+
+def _span(first: int, last: int) -> str:
+    return f"{first} to {last}" if first < last else str(last)
+
+
+def _unambiguous(pairs: list[tuple[str, int]]) -> dict[str, int]:
+    """The keys that come with one code only."""
+    codes = dict(pairs)
+    for key in {key for key, code in pairs if codes[key] != code}:
+        del codes[key]
+    return codes
 
 
 @dataclass(frozen=True)
@@ -165,14 +215,17 @@ class Schema:
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The names of the classes, in the order of their codes."""
         return self.target.values
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
+        """Each attribute's number of levels."""
         return tuple(variable.size for variable in self.variables)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """Each attribute's column."""
         return tuple(variable.name for variable in self.variables)
 
     def variable(self, node: int) -> Variable:

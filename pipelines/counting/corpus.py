@@ -16,6 +16,7 @@ from tan_core.schema import Floats, Schema
 
 from ..config.commands import FitSettings
 from ..encoding.design import retyped
+from ..encoding.merging import merge_spellings
 from ..encoding.profile import Profile, profile_rows
 from ..encoding.roles import Roles
 from ..runtime.digest import digest
@@ -53,6 +54,7 @@ class Corpus:
         self.roles = roles
         self.request = roles.request()
         self.decays = decays(len(partitions), settings.half_life)
+        self._binned = tuple(settings.column_bins)
         self._cache = cache
         self._fan_out = fan_out or starmap
         self._tokeniser = None
@@ -78,8 +80,9 @@ class Corpus:
         groups = [self._groups[position] for position in sorted(self._read)]
         return [partition.name for group in groups for partition in group.partitions]
 
-    def profile(self) -> Profile:
-        """The first pass. It also settles how columns whose type is in doubt are read."""
+    def profile(self, known: Schema | None = None) -> Profile:
+        """The first pass. It also settles how columns whose type is in doubt are read, and which
+        spellings are one value. Values that a `known` schema has keep their names."""
         total = Profile()
         keys = [self._profile_key(position) for position in range(len(self._groups))]
         arguments = (self.roles, self._tokeniser, self.request)
@@ -87,14 +90,15 @@ class Corpus:
             profiles = self._gather(keys, _profile_group, arguments, entry_profile, profile_entry)
             for profile, decay in zip(profiles, self._group_decays, strict=True):
                 total.add(profile, self.roles.target, decay)
-        changes = retyped(total, self.roles)
+        changes = retyped(total, self.roles, self._binned)
         if not changes:
+            self.request.notes.extend(merge_spellings(total, self.roles, known))
             return total
         self.roles = replace(self.roles, forced={**self.roles.forced, **changes})
         self.request = self.roles.request()
         for name, read_as in changes.items():
             self.request.notes.append(f"{name} is read as {read_as} throughout")
-        return self.profile()
+        return self.profile(known)
 
     def tally(self, schema: Schema, wanted: Wanted) -> Tally:
         """A later pass: the sum of every partition's tally, each times its decay."""

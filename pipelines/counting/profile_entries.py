@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import io
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
-from tan_core.schema import Schema
+from tan_core.schema import Schema, Variable
 from tan_core.sketch import Sketch
 
 from ..encoding.profile import ColumnProfile, Profile
@@ -44,6 +45,7 @@ def entry_profile(entry: Entry) -> Profile:
     columns = head.pop("columns")
     text_names = head.pop("tokens")
     profile = Profile(**head | {"target_types": set(head["target_types"])})
+    profile.class_rows = Counter(profile.class_rows)
     start = 0
     for name, column in columns.items():
         column["types"] = set(column["types"])
@@ -66,10 +68,21 @@ def encoding_key(schema: Schema, profile: Profile) -> str:
 
     New levels, and new edges above those values, leave it as it was.
     """
-    rules = []
+    rules: list[object] = [_renamed(schema.target, profile.classes)]
     for variable in schema.variables:
         column = profile.columns.get(variable.name, ColumnProfile())
         edges = [edge for edge in variable.edges or () if edge < column.high]
-        pooled = sorted(column.levels.keys() - set(variable.values)) if variable.pooled else []
-        rules.append((variable.name, variable.edges is None, edges, pooled))
+        moved = [pair for pair in variable.float32_codes.items() if pair[0] <= column.high]
+        renamed = _renamed(variable, column.levels)
+        rules.append((variable.name, variable.edges is None, edges, moved, renamed))
     return digest(rules)
+
+
+def _renamed(variable: Variable, spellings: Iterable[str]) -> list[tuple[str, str | None]]:
+    """The spellings that count under another name, pooled or merged, each with that name."""
+    renamed = []
+    for spelling in sorted(set(spellings).difference(variable.values)):
+        code = variable.text_code(spelling)
+        is_known = code is not None and code < variable.size
+        renamed.append((spelling, variable.labels[code or 0] if is_known else None))
+    return renamed

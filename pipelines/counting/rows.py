@@ -64,7 +64,8 @@ def changed_while_read(group: Group) -> TanError:
 
 def _in_schema_order(labels: Ints, classes: list[str], schema: Schema) -> Ints:
     target = schema.target
-    codes = [target.codes.get(label, target.size) for label in classes]
+    found = map(target.text_code, classes)
+    codes = [target.size if code is None else code for code in found]
     if codes == list(range(len(codes))) and labels.dtype == target.dtype:
         return labels
     return np.array(codes, target.dtype).take(labels)

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from typing import Literal
+
+from tan_core.spellings import FRACTION, MOMENT, MOMENT_LENGTH
 
 # The code points that `str.strip` removes. The last is the ideographic space.
 SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+ENDS_IN_ZONE = "[0-9]:[0-9.]+ ?(Z|[+-][0-9:]+)$"
+
+# Families of column types. `zoned` is a timestamp with a time zone, and `span` an interval.
+Family = Literal["integer", "float", "decimal", "timestamp", "zoned", "time", "span"]
 
 
 def quote(name: str) -> str:
@@ -30,22 +36,25 @@ def quote_table(name: str) -> str:
     return ".".join(map(quote, split_table_name(name)))
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """Pieces of one database's SQL, in which `{}` stands for an expression."""
+class Dialect(ABC):
+    """One database's SQL. Methods take expressions and give one.
+
+    A model is exported without seeing the table, so a method that takes a `column` must give SQL
+    that is valid whatever the column's type.
+    """
 
     name: str
-    real: str  # as a 64-bit float
-    trim: str  # as text, without the SPACES at its ends
-    or_nan: str = ""  # continues a test for null
-    literal: Callable[[str], str] = literal
-    date: str = "CAST({} AS DATE)"
-    timestamp: str = "CAST({} AS TIMESTAMP)"
-    greatest: str = "greatest"
-    real_literal: str = "{}"  # a number that must not be taken for a decimal
+    double = "DOUBLE PRECISION"
+    greatest = "greatest"
+    real_literal = "{}"  # a number that must not be taken for a decimal
     max_name_bytes: int | None = None  # longer names would be cut short in silence
+    ignores_name_case = False  # even in quotes
     # Set where a query's own named subqueries would otherwise hide a table of the same name.
-    table_prefix: str = ""
+    table_prefix = ""
+
+    def literal(self, text: str) -> str:
+        """Text as a string."""
+        return literal(text)
 
     def number(self, value: float) -> str:
         """A float as a literal. The exponent keeps DuckDB from reading a DECIMAL."""
@@ -55,3 +64,91 @@ class Dialect:
     def is_too_long(self, name: str) -> bool:
         """Whether the database would cut this name short."""
         return self.max_name_bytes is not None and len(name.encode()) > self.max_name_bytes
+
+    def text(self, value: str) -> str:
+        """A value in the database's own spelling."""
+        return f"CAST({value} AS TEXT)"
+
+    @abstractmethod
+    def has_type(self, column: str, *families: Family) -> str:
+        """Whether a column's type is in one of these families."""
+
+    @abstractmethod
+    def trim(self, text: str) -> str:
+        """Text without the SPACES at its ends."""
+
+    @abstractmethod
+    def is_ascii(self, text: str) -> str:
+        """Whether all characters are ASCII."""
+
+    def lower_ascii(self, text: str) -> str:
+        """ASCII text in lower case, whatever the database's language."""
+        return f"lower({text})"
+
+    def translate(self, text: str, old: str, new: str) -> str:
+        """Text with each character of `old` replaced by the one at its place in `new`."""
+        return f"translate({text}, {self.literal(old)}, {self.literal(new)})"
+
+    def is_fraction(self, text: str) -> str:
+        """Whether text matches `spellings.FRACTION`."""
+        return self._matches(text, FRACTION)
+
+    def is_moment(self, text: str) -> str:
+        """Whether text matches `spellings.MOMENT`."""
+        return self._matches(text, MOMENT)
+
+    @abstractmethod
+    def is_missing_real(self, real: str) -> str:
+        """Whether a float is NULL or NaN."""
+
+    @abstractmethod
+    def stored_real(self, column: str) -> str:
+        """A column of integers, floats or decimals as the nearest float64."""
+
+    def parsed_real(self, text: str) -> str:
+        """The float64 that text spells."""
+        return f"CAST({text} AS {self.double})"
+
+    def seconds(self, text: str) -> str:
+        """The seconds in the text of an interval or a time of day."""
+        return f"CAST(extract(epoch FROM CAST({text} AS INTERVAL)) AS {self.double})"
+
+    def timestamp(self, column: str) -> str:
+        """A column of times, dates or their text as a timestamp in UTC."""
+        text = self.text(column)
+        is_zoned = f"{self.has_type(column, 'zoned')} OR {self._matches(text, ENDS_IN_ZONE)}"
+        in_utc = f"timezone('UTC', CAST({text} AS TIMESTAMPTZ))"
+        return f"CASE WHEN {is_zoned} THEN {in_utc} ELSE CAST({text} AS TIMESTAMP) END"
+
+    def date(self, timestamp: str) -> str:
+        """The day of what `timestamp` gives."""
+        return f"CAST({timestamp} AS DATE)"
+
+    @abstractmethod
+    def canonical_text(self, column: str) -> str:
+        """A column's values as `sources.arrays.canonical_text` spells them, before trimming."""
+
+    @abstractmethod
+    def minutes_earlier(self, moment: str, minutes: str) -> str:
+        """Text like `2024-01-31 23:59:59`, moved back by some minutes."""
+
+    def without_idle_zeros(self, fraction: str) -> str:
+        """Text with a decimal point, without the zeros that end it or a point left bare."""
+        return f"rtrim(rtrim({fraction}, '0'), '.')"
+
+    def in_utc(self, text: str) -> str:
+        """`spellings.match_key` of text that `is_moment`."""
+        whole = f"replace(substr({text}, 1, {MOMENT_LENGTH}), 'T', ' ')"
+        rest = f"substr({text}, {MOMENT_LENGTH + 1})"
+        zone = f"ltrim({rest}, '.0123456789')"
+        fraction = self.without_idle_zeros(f"substr({rest}, 1, length({rest}) - length({zone}))")
+        offset = f"CAST(substr(replace({zone}, ':', '') || '00', 1, 5) AS INTEGER)"  # as -0330
+        moved = self.minutes_earlier(
+            whole, f"({offset} - {offset} % 100) / 100 * 60 + {offset} % 100"
+        )
+        moment = f"CASE WHEN ltrim({zone}, 'Z+-0:') = '' THEN {whole} ELSE {moved} END"
+        # The bar marks the end, since only a midnight without a fraction may go.
+        return f"rtrim(replace({moment} || {fraction} || '|', ' 00:00:00|', ''), '|')"
+
+    def _matches(self, text: str, pattern: str) -> str:
+        return f"regexp_like({text}, {self.literal(pattern)})"

@@ -16,19 +16,12 @@ from ..runtime.location import Location
 from ..runtime.log import logged
 from ..runtime.secrets import Address, one_line
 from .base import Database, DeclaredType, Transaction, without_null_types
-from .dialect import Dialect, literal, quote, split_table_name
+from .dialect import literal, quote, split_table_name
+from .duckdb_dialect import DIALECT
 
-_SPACE = r"[\pZ\t-\r\x1c-\x1f\x85]"
 _RESERVED_CATALOGS = ("main", "memory", "temp", "system")
 _AS_TEXT: dict[str, DeclaredType] = {"UUID": "uuid", "HUGEINT": "decimal", "UHUGEINT": "decimal"}
 _WIDE_INTEGER = {b"tan": b"wider than Arrow's numbers"}
-
-DIALECT = Dialect(
-    name="duckdb",
-    real="CAST({} AS DOUBLE)",
-    trim=f"regexp_replace(CAST({{}} AS VARCHAR), '^{_SPACE}+|{_SPACE}+$', '', 'g')",
-    or_nan=" OR isnan({})",
-)
 
 
 class DuckDBFile(Database):

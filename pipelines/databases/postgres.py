@@ -15,7 +15,8 @@ from tan_core.errors import TanError, Unavailable
 from ..runtime.extras import require
 from ..runtime.secrets import Address
 from .base import Database, DeclaredType, Transaction, create_statement, without_null_types
-from .dialect import SPACES, Dialect, literal, quote
+from .dialect import literal, quote
+from .postgres_dialect import DIALECT, postgres_literal
 
 DEFAULT_PORT = 5432
 # A table reloaded this many times in a row, each between two of our statements, is left for later.
@@ -28,31 +29,16 @@ _REWRITTEN_SINCE_SNAPSHOT = """SELECT count(*) FROM pg_locks LEFT JOIN pg_class 
 WHERE pid = pg_backend_pid() AND locktype = 'relation'
   AND (oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(relation)))"""
 _AS_TEXT: dict[str, DeclaredType] = {"uuid": "uuid", "numeric": "decimal", "money": "decimal"}
+# The driver wraps an infinite time round. These lie just outside Python's calendar, and so are
+# read as infinite again.
+_FINITE = """CASE {0} WHEN 'infinity' THEN '10000-01-01' WHEN '-infinity' THEN '0001-12-31 BC'
+ELSE {0} END"""
 _HOLDS_UNSIGNED = {
     pa.uint8(): pa.int16(),
     pa.uint16(): pa.int32(),
     pa.uint32(): pa.int64(),
     pa.uint64(): pa.decimal128(20, 0),
 }
-
-
-def postgres_literal(text: str) -> str:
-    """A string that means the same whatever standard_conforming_strings says."""
-    if "\\" not in text:
-        return literal(text)
-    return "E" + literal(text.replace("\\", "\\\\"))
-
-
-_SPACES = "".join(f"\\u{code:04x}" for code in SPACES)
-DIALECT = Dialect(
-    name="postgres",
-    real="CAST({} AS DOUBLE PRECISION)",
-    trim=f"btrim(CAST({{}} AS TEXT), E'{_SPACES}')",
-    or_nan=" OR {} = 'NaN'",
-    literal=postgres_literal,
-    real_literal="CAST({} AS DOUBLE PRECISION)",
-    max_name_bytes=63,
-)
 
 
 class Postgres(Database):
@@ -126,8 +112,10 @@ class Postgres(Database):
     def expression(self, field: pa.Field, is_key: bool) -> str:
         name = quote(field.name)
         declared = _declared_type(field)
-        if declared in ("numeric", "money") and not is_key:  # ADBC would give these as text
-            return f"CAST(CAST({name} AS numeric) AS double precision)"
+        if declared == "money":  # the driver would give cents
+            return f"CAST(CAST({name} AS numeric) AS text)"
+        if not is_key and (pa.types.is_date(field.type) or pa.types.is_timestamp(field.type)):
+            return _FINITE.format(name)
         if pa.types.is_interval(field.type):
             return f"CAST(extract(epoch FROM {name}) AS double precision)"
         is_opaque = isinstance(field.type, pa.BaseExtensionType) or pa.types.is_binary(field.type)
@@ -305,5 +293,8 @@ def _declared_type(field: pa.Field) -> str:
     """PostgreSQL's name for a type that Arrow has no equal of; otherwise empty."""
     if isinstance(field.type, pa.UuidType):
         return "uuid"
-    in_metadata = (field.metadata or {}).get(b"ADBC:postgresql:typname", b"")
+    metadata = field.metadata or {}
+    if metadata.get(b"POSTGRESQL:type") == b"money":  # it passes for an int64
+        return "money"
+    in_metadata = metadata.get(b"ADBC:postgresql:typname", b"")
     return getattr(field.type, "type_name", None) or in_metadata.decode()

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,60 +12,73 @@ import pyarrow as pa
 
 from tan_core.errors import TanError
 from tan_core.inference import code_type
-from tan_core.schema import ColumnType, Floats, Ints, Schema, Variable
+from tan_core.schema import NUMERIC_TYPES, TEMPORAL, ColumnType, Floats, Ints, Schema, Variable
+from tan_core.spellings import TRUTH_DIGITS
 
 from ..sources.arrays import (
     DAY,
     NO_AMOUNT,
     canonical_text,
-    column_type,
     count_codes,
     look_up,
     one_chunk,
+    plain_value,
     to_distinct,
     to_numbers,
+    value_type,
 )
 
-TEMPORAL = ("date", "timestamp")
+_ENDLESS = {"infinity": math.inf, "-infinity": -math.inf}  # as databases spell such times
 
 
 def read_number(value: Any, column: str, wanted: ColumnType) -> float:
     """One value of a binned column as a float, NaN if it is missing."""
-    try:
-        if (
-            value is None
-            or value != value
-            or (isinstance(value, str) and value.strip().lower() in NO_AMOUNT)
-        ):
+    if type(value) in (float, int) and wanted not in TEMPORAL:  # the usual case, kept quick
+        return float(value)
+    value = plain_value(value)
+    if value is None:
+        return math.nan
+    if isinstance(value, str):
+        value = value.strip()
+        if value.lower() in NO_AMOUNT:
             return math.nan
+        if value in _ENDLESS:
+            return _ENDLESS[value]
+    try:
         if wanted not in TEMPORAL:
-            return value.total_seconds() if isinstance(value, timedelta) else float(value)
-        moment = datetime.fromisoformat(
-            str(value).strip() if isinstance(value, str | date | np.datetime64) else value
-        )
+            return _amount(value)
+        seconds = _seconds_from_1970(value)
     except (ValueError, TypeError):
         kind = "a date in ISO form" if wanted in TEMPORAL else "a number"
         raise TanError(f"column {column!r}: {str(value)[:60]!r} is not {kind}") from None
-    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return seconds // DAY * DAY if wanted == "date" else seconds
 
 
 def read_numbers(array: pa.Array, column: str, wanted: ColumnType) -> Floats:
     """A column as `wanted` values, from any type that can mean such values."""
-    found = column_type(array.type)
+    found = value_type(array.type)
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
     if found == "text":
         indices, texts = to_distinct(array)
-        used = count_codes(indices, len(texts))
-        numbers = [
-            read_number(t if u else None, column, wanted) for t, u in zip(texts, used, strict=True)
-        ]
-        return np.array(numbers).take(indices)
+        numbers = np.full(len(texts), np.nan)
+        for position in np.flatnonzero(count_codes(indices, len(texts))).tolist():
+            numbers[position] = read_number(texts[position], column, wanted)
+        return numbers.take(indices)
     if found is None or (found in TEMPORAL) != (wanted in TEMPORAL):
         raise _incompatible(column, array.type, wanted)
     values = to_numbers(array)
-    return np.floor(values / DAY) * DAY if (found, wanted) == ("timestamp", "date") else values
+    if found == "timestamp" and wanted == "date":
+        return np.floor(values / DAY) * DAY
+    return values
+
+
+def encode_value(variable: Variable, value: Any) -> int:
+    """One value's code. Arrays of text go through the same steps, once for each distinct value."""
+    if variable.edges is not None:
+        return variable.bin_code(read_number(value, variable.name, variable.type))
+    code = variable.text_code(canonical_text(value))
+    return variable.size if code is None else code
 
 
 def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
@@ -74,7 +86,7 @@ def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
     if variable.edges is not None:
         out[:] = variable.bin_codes(read_numbers(array, variable.name, variable.type))
         return 0
-    found = column_type(array.type)
+    found = value_type(array.type)
     if found is None and array.null_count < len(array):
         raise _incompatible(variable.name, array.type, variable.type)
     indices, texts = to_distinct(array if found else pa.nulls(len(array)))
@@ -83,19 +95,10 @@ def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
     out[:] = indices if known == list(range(len(known))) else look_up(codes, indices)
     if None not in known:
         return 0
-    if found in ("integer", "number", *TEMPORAL) and not any(
-        c.isdigit() for c in "".join(variable.aliases)
-    ):
+    if found in NUMERIC_TYPES and not any(map(str.isdigit, "".join(variable.aliases))):
         raise _incompatible(variable.name, array.type, variable.type)
-    return int(np.count_nonzero(np.array([code is None for code in known]).take(indices)))
-
-
-def encode_value(variable: Variable, value: Any) -> int:
-    if variable.edges is None:
-        code = variable.text_code(canonical_text(value))
-        return variable.size if code is None else code
-    number = read_number(value, variable.name, variable.type)
-    return variable.null_code if number != number else bisect_left(variable.edges, number)
+    is_unseen = np.array([code is None for code in known])
+    return int(np.count_nonzero(is_unseen.take(indices)))
 
 
 def encode_table(schema: Schema, table: pa.Table, attributes: Iterable[int]) -> tuple[Ints, Ints]:
@@ -107,6 +110,22 @@ def encode_table(schema: Schema, table: pa.Table, attributes: Iterable[int]) -> 
         array = one_chunk(table.column(variable.name))
         unseen[attribute] = encode_column(variable, array, codes[attribute])
     return codes, unseen
+
+
+def _amount(value: Any) -> float:
+    """Durations and times of day count in seconds."""
+    if isinstance(value, str):
+        value = TRUTH_DIGITS.get(value.lower(), value)
+        if value[2:3] == ":":
+            value = time.fromisoformat(value)
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value, None) - datetime.min
+    return value.total_seconds() if isinstance(value, timedelta) else float(value)
+
+
+def _seconds_from_1970(value: Any) -> float:
+    moment = datetime.fromisoformat(str(value) if isinstance(value, date) else value)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _incompatible(column: str, found: pa.DataType, wanted: ColumnType) -> TanError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, cast
@@ -15,21 +15,28 @@ from pydantic import BaseModel
 from tan_core.binning import bin_edges, bin_shares, keeps_every_value
 from tan_core.errors import TanError
 from tan_core.information import stability_index
-from tan_core.schema import NUMERIC_TYPES, ColumnType, Schema, Variable
+from tan_core.schema import NUMERIC_TYPES, TEMPORAL, ColumnType, Schema, Variable
 from tan_core.sketch import Sketch
 from tan_core.text import TextFactor
 
 from ..config.learning import LearnSettings
-from ..sources.arrays import DAY, NO_AMOUNT
-from .arrow import TEMPORAL, read_number
-from .profile import MAX_DISTINCT, ColumnProfile, Profile
+from ..sources.arrays import DAY, EXACT_FLOATS, FIRST_DAY, LAST_DAY, NO_AMOUNT
+from .arrow import read_number
+from .profile import MAX_DISTINCT, MAX_HUGE_VALUES, ColumnProfile, Profile
 from .roles import Roles
 
-MOVED_PSI, OUTGROWN = 0.1, 4
-FIRST_DAY, LAST_DAY = -719_162 * DAY, 2_932_896 * DAY  # of the years 1 and 9999
+MOVED_PSI = 0.1  # the customary line between a stable and a shifted population
+OUTGROWN = 4  # times the rows that bins were fitted on; so many more can support finer ones
+FEW_LEVELS = 20  # up to this many numbers written as text may well be codes
+MANY_NUMBERS = 100  # so many distinct fractions are amounts, and make no sense as levels
+FEW_ROWS = 20  # among fewer rows, distinct values are no sign of an identifier
+SERIAL_ROWS = 100  # among fewer rows, an unbroken run of numbers may be a measurement
+NEARLY_ALL = 0.9  # of the rows with a value of their own: an identifier, despite some repeats
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|idx|index|no|nr|number|serial)$|^(row|unnamed: 0|column_1)$)|[a-z]I[dD]$"
 )
+_WHOLE = re.compile(r"-?[0-9]{1,38}")
+_INT64 = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
@@ -44,6 +51,8 @@ class BinState(BaseModel, defer_build=True):
 
 @dataclass
 class Design:
+    """A schema, with what was decided on the way to it."""
+
     schema: Schema
     texts: tuple[TextFactor, ...]
     dropped: dict[str, str]  # column: why
@@ -51,22 +60,38 @@ class Design:
     refitted: dict[str, str] = field(default_factory=dict)  # column: why its old bins went
 
 
-def retyped(profile: Profile, roles: Roles) -> dict[str, Literal["text", "number"]]:
-    """Columns to profile again: amounts stored as text, and those whose type differs by file."""
+def retyped(
+    profile: Profile, roles: Roles, binned: Collection[str]
+) -> dict[str, Literal["text", "number"]]:
+    """Columns to profile again: amounts stored as text, codes too long for a float, and those
+    whose type differs by file. The user has given bins for those in `binned`."""
     changes: dict[str, Literal["text", "number"]] = {}
     for name, column in profile.columns.items():
         if name in roles.forced:
             continue
         if column.sketch is None:
-            if len(column.levels) > 20 and _are_amounts(column) and "." in "".join(column.levels):
+            has_fractions = len(column.levels) > FEW_LEVELS and "." in "".join(column.levels)
+            if column.levels and (has_fractions or name in binned) and _are_amounts(column):
                 changes[name] = "number"
+        elif name not in binned and _has_long_codes(column):
+            changes[name] = "text"
         elif len(column.types) > 1 and column.types not in ({"integer", "number"}, {*TEMPORAL}):
             is_amount = column.types <= {"text", "integer", "number"} and _are_amounts(column)
-            if not is_amount and len(column.sketch.keys) > 100 and "number" in column.types:
+            has_many = len(column.sketch.keys) > MANY_NUMBERS and "number" in column.types
+            if has_many and not is_amount:
                 kinds = " and ".join(sorted(column.types))
                 raise TanError(f"column {name!r} holds {kinds} values in different files")
             changes[name] = "number" if is_amount else "text"
     return changes
+
+
+def _has_long_codes(column: ColumnProfile) -> bool:
+    """Whether floats would confuse some of a limited number of whole values."""
+    huge = set(column.huge)
+    for text in column.levels:
+        if _WHOLE.fullmatch(text) and abs(int(text)) >= EXACT_FLOATS:
+            huge.add(int(text))
+    return len(set(map(float, huge))) < len(huge) <= MAX_HUGE_VALUES
 
 
 def design(
@@ -80,7 +105,10 @@ def design(
     for name in sorted(roles.attributes):
         column = profile.columns[name]
         is_wanted = name in wanted or (len(roles.attributes) == 1 and column.sketch is not None)
-        if reason := _unusable(column) or (not is_wanted and _identifier(name, column)):
+        reason = _unusable(column)
+        if not reason and not is_wanted:
+            reason = _identifier(name, column)
+        if reason:
             result.dropped[name] = reason
         elif column.sketch is None:
             if name in settings.column_bins:
@@ -110,11 +138,18 @@ def _target(profile: Profile, name: str) -> Variable:
         raise TanError(f"nothing to learn from the source: {cause}")
     if len(profile.classes) < 2:
         raise TanError(f"the target {name!r} has a single class, {profile.classes[0]!r}")
-    kind: ColumnType = "boolean" if profile.target_types == {"boolean"} else "text"
-    whole = all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in profile.classes)
-    if whole and profile.target_types <= {"integer", "number"}:
-        kind = "integer"
+    kind = target_type(profile.classes, profile.target_types)
     return Variable(name, kind, class_order(profile.classes))
+
+
+def target_type(classes: Collection[str], stored_types: Collection[str]) -> ColumnType:
+    """The type of predictions: one that some of the labels had, and that holds all classes."""
+    if "boolean" in stored_types and set(classes) <= {"true", "false"}:
+        return "boolean"
+    was_numeric = "integer" in stored_types or "number" in stored_types
+    if was_numeric and all(map(_INT64.fullmatch, classes)):
+        return "integer"
+    return "text"
 
 
 def _are_amounts(column: ColumnProfile) -> bool:
@@ -122,7 +157,8 @@ def _are_amounts(column: ColumnProfile) -> bool:
 
 
 def _unusable(column: ColumnProfile) -> str | None:
-    if other := column.types - {"text", "boolean", *NUMERIC_TYPES}:
+    other = column.types - {"text", "boolean", *NUMERIC_TYPES}
+    if other:
         return f"type {min(other)}"
     if column.overflowed:
         return f"identifier-like: over {MAX_DISTINCT:,} distinct values"
@@ -130,32 +166,34 @@ def _unusable(column: ColumnProfile) -> str | None:
 
 
 def _identifier(name: str, column: ColumnProfile) -> str | None:
-    rows, sketch = column.present, column.sketch
+    rows = column.present
+    sketch = column.sketch
     if sketch is None:
-        if rows < 20 or len(column.levels) < 0.9 * rows:
+        if rows < FEW_ROWS or len(column.levels) < NEARLY_ALL * rows:
             return None
         is_prose = sum(" " in text for text in column.levels) > rows / 2
         return "identifier-like" + ("; if it is free text, name it in text" if is_prose else "")
-    if column.types != {"integer"} or rows < 20:
+    if column.types != {"integer"} or rows < FEW_ROWS:
         return None
     # A bucket of the sketch cannot hold more distinct whole numbers than it is wide.
     totals = sketch.counts.sum(axis=1)
     widths = np.floor(sketch.highs) - np.ceil(sketch.lows) + 1
     distinct = np.minimum(totals * rows / totals.sum(), widths).sum()
-    is_serial = rows >= 100 and column.high - column.low + 1 == rows <= distinct + 0.5
-    return (
-        "identifier-like"
-        if is_serial or (_ID_NAME.search(name) and distinct > 0.9 * rows)
-        else None
-    )
+    is_serial = rows >= SERIAL_ROWS and column.high - column.low + 1 == rows <= distinct + 0.5
+    is_named_so = _ID_NAME.search(name) and distinct > NEARLY_ALL * rows
+    return "identifier-like" if is_serial or is_named_so else None
 
 
 def _categorical(name: str, column: ColumnProfile, rows: int, max_levels: int) -> Variable:
-    values, pooled = sorted(column.levels), []
+    values = sorted(column.levels)
+    pooled = []
     if len(values) > max_levels:
         values.sort(key=column.levels.__getitem__, reverse=True)
-        values, pooled = sorted(values[:max_levels]), sorted(values[max_levels:])
+        pooled = sorted(values[max_levels:])
+        values = sorted(values[:max_levels])
     kind: ColumnType = "boolean" if column.types == {"boolean"} else "text"
+    if column.has_typed_fractions and any("." in value for value in column.levels):
+        kind = "number"  # so that an update knows 2.50 for 2.5
     return Variable(name, kind, tuple(values), None, tuple(pooled), column.present < rows)
 
 
@@ -168,8 +206,10 @@ def _binned(
     result: Design,
 ) -> Variable:
     kind = cast(ColumnType, max(column.types))  # number over integer, timestamp over date
-    has_null, sketch = column.present < rows, cast(Sketch, column.sketch)
-    if (own := settings.column_bins.get(name)) and own.edges:
+    has_null = column.present < rows
+    sketch = cast(Sketch, column.sketch)
+    own = settings.column_bins.get(name)
+    if own and own.edges:
         edges = tuple(read_number(edge, name, kind) for edge in own.edges)
         if not all(map(math.isfinite, edges)) or any(a >= b for a, b in pairwise(edges)):
             raise TanError(f"column_bins: the edges of {name!r} must be finite and increasing")

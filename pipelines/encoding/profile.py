@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tan_core.errors import TanError
-from tan_core.schema import NUMERIC_TYPES, ColumnType, Ints
+from tan_core.schema import NUMERIC_TYPES, ColumnType, Floats, Ints
 from tan_core.sketch import MAX_BUCKETS, Sketch, merge_sketches, sketch_numbers
 
 from ..runtime.progress import advance
 from ..runtime.threads import in_order
-from ..sources.arrays import DAY, column_type, count_codes, one_chunk, to_distinct
+from ..sources.arrays import DAY, EXACT_FLOATS, count_codes, one_chunk, to_distinct, value_type
 from ..sources.request import Batch
 from .arrow import read_numbers
 from .roles import Labelled, Roles, check_class_count
@@ -27,9 +28,14 @@ if TYPE_CHECKING:
 
     from .tokens import Tokeniser
 
-MAX_COLUMN_CLASSES, SKETCH_CELLS = 250_000, 2**23
+# Limits that keep a profile's memory from growing with the rows.
+MAX_COLUMN_CLASSES = 250_000
+SKETCH_CELLS = 2**23
+FEWEST_BUCKETS = 64
 MAX_DISTINCT = 1_200_000
 MAX_TOKEN_COUNTS = 20_000_000
+MAX_HUGE_VALUES = 4096  # a column with more is no list of codes
+FIRST_LOOK = 64  # values; among fractions, these few show that a column is not whole
 # Values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
 _NARROWER: dict[str, tuple[ColumnType, float]] = {
     "number": ("integer", 1),
@@ -39,6 +45,8 @@ _NARROWER: dict[str, tuple[ColumnType, float]] = {
 
 @dataclass
 class ColumnProfile:
+    """What one column holds: levels if it was read as text, a sketch if as numbers."""
+
     types: set[str] = field(default_factory=set)  # of the values met; an Arrow type if unusable
     present: int = 0  # rows that are not null
     levels: Counter[str] = field(default_factory=Counter)
@@ -46,27 +54,39 @@ class ColumnProfile:
     sketch: Sketch | None = None
     low: float = math.inf
     high: float = -math.inf  # infinities count here, but not in the sketch
+    has_typed_fractions: bool = False  # some of the levels were stored as floats or decimals
+    # The whole numbers past EXACT_FLOATS, up to one more than MAX_HUGE_VALUES of them.
+    huge: list[int] = field(default_factory=list)
 
     def add(
         self, other: ColumnProfile, positions: tuple[Ints, Ints], classes: int, buckets: int
     ) -> None:
+        """Take in more rows. `positions` places each side's classes among all `classes`."""
         self.types |= other.types
         self.present += other.present
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.low = min(self.low, other.low)
+        self.high = max(self.high, other.high)
+        self.has_typed_fractions |= other.has_typed_fractions
+        self.huge = sorted({*self.huge, *other.huge})[: MAX_HUGE_VALUES + 1]
         if not self.overflowed:
             self.levels.update(other.levels)
         if other.overflowed or len(self.levels) > MAX_DISTINCT:
-            self.overflowed, self.levels = True, Counter()
+            self.overflowed = True
+            self.levels = Counter()
         sketches = zip((self.sketch, other.sketch), positions, strict=True)
-        if parts := [(sketch, own) for sketch, own in sketches if sketch]:
+        parts = [(sketch, own) for sketch, own in sketches if sketch]
+        if parts:
             self.sketch = merge_sketches(parts, classes, buckets)
 
 
 @dataclass
 class Profile:
+    """What some labelled rows hold. Profiles add up, in any order."""
+
     rows: int = 0
     unlabelled: int = 0
     classes: list[str] = field(default_factory=list)  # sorted as text
+    class_rows: Counter[str] = field(default_factory=Counter)
     target_types: set[str] = field(default_factory=set)
     columns: dict[str, ColumnProfile] = field(default_factory=dict)
     tokens: dict[str, pl.DataFrame] = field(default_factory=dict)  # token, class, n
@@ -76,7 +96,8 @@ class Profile:
         classes = sorted({*self.classes, *other.classes})
         check_class_count(target, len(classes))
         places = {label: position for position, label in enumerate(classes)}
-        mine, theirs = (np.array([places[c] for c in p.classes], np.intp) for p in (self, other))
+        mine = np.array([places[label] for label in self.classes], np.intp)
+        theirs = np.array([places[label] for label in other.classes], np.intp)
         buckets = _buckets(len(self.columns | other.columns), len(classes))
         for name in self.columns | other.columns:
             column = self.columns.setdefault(name, ColumnProfile())
@@ -96,6 +117,7 @@ class Profile:
         self.rows += other.rows
         self.unlabelled += other.unlabelled
         self.classes = classes
+        self.class_rows.update(other.class_rows)
         self.target_types |= other.target_types
 
 
@@ -107,7 +129,7 @@ def _buckets(columns: int, classes: int) -> int:
             f"{columns:,} columns times {classes:,} classes is over the limit of "
             f"{MAX_COLUMN_CLASSES:,}: exclude columns, or merge classes"
         )
-    return min(max(SKETCH_CELLS // max(columns * classes, 1), 64), MAX_BUCKETS)
+    return min(max(SKETCH_CELLS // max(columns * classes, 1), FEWEST_BUCKETS), MAX_BUCKETS)
 
 
 def profile_rows(batches: Iterable[Batch], roles: Roles, tokeniser: Tokeniser | None) -> Profile:
@@ -119,15 +141,18 @@ def profile_rows(batches: Iterable[Batch], roles: Roles, tokeniser: Tokeniser | 
         profile = Profile(rows.table.num_rows, rows.unlabelled)
         if not profile.rows:
             return profile
-        weighed = count_codes(rows.labels, len(rows.classes)) > 0
+        class_rows = count_codes(rows.labels, len(rows.classes)).astype(np.int64)
+        profile.class_rows = +Counter(dict(zip(rows.classes, class_rows.tolist(), strict=True)))
+        weighed = class_rows > 0
         if not weighed.all():  # a class whose rows all weigh nothing
             classes = [label for label, kept in zip(rows.classes, weighed, strict=True) if kept]
             rows = replace(rows, classes=classes, labels=(np.cumsum(weighed) - 1)[rows.labels])
         profile.classes = rows.classes
-        profile.target_types = {str(column_type(rows.table.column(0).type))}
+        profile.target_types = {str(value_type(rows.table.column(0).type))}
         buckets = _buckets(len(roles.attributes), len(rows.classes))
         for name in roles.attributes:
-            array, so_far = one_chunk(rows.table.column(name)), total.columns.get(name)
+            array = one_chunk(rows.table.column(name))
+            so_far = total.columns.get(name)
             profile.columns[name] = _profile_column(
                 name, array, rows, roles.forced.get(name), so_far, buckets
             )
@@ -150,7 +175,7 @@ def _profile_column(
     so_far: ColumnProfile | None,
     buckets: int,
 ) -> ColumnProfile:
-    found = column_type(array.type)
+    found = value_type(array.type)
     if array.null_count == len(array):
         return ColumnProfile()
     if found is None:
@@ -163,47 +188,65 @@ def _profile_column(
     indices, texts = to_distinct(array)
     counts = count_codes(indices, len(texts))
     weights = counts if rows.weights is None else count_codes(indices, len(texts), rows.weights)
-    profile = ColumnProfile()
+    profile = ColumnProfile(has_typed_fractions=found == "number")
     for text, count, weight in zip(texts, counts.tolist(), weights.tolist(), strict=True):
         if count and text is not None:
             profile.present += int(count)
             profile.levels[text] += weight
-    if profile.present:
-        profile.types.add("boolean" if found == "boolean" else "text")
+    if not profile.present:
+        return ColumnProfile()
+    profile.types.add("boolean" if found == "boolean" else "text")
     return profile
 
 
 def _profile_numbers(
     name: str, array: pa.Array, kind: ColumnType, rows: Labelled, shift: int, buckets: int
 ) -> ColumnProfile:
-    numbers, labels, weights = read_numbers(array, name, kind), rows.labels, rows.weights
-    low, high, present = (
-        float(np.fmin.reduce(numbers)),
-        float(np.fmax.reduce(numbers)),
-        len(numbers),
-    )
-    if not (finite := np.isfinite(numbers)).all():
-        present -= int(np.count_nonzero(np.isnan(numbers)))
-        numbers, labels = numbers[finite], labels[finite]
+    numbers = read_numbers(array, name, kind)
+    labels = rows.labels
+    weights = rows.weights
+    profile = ColumnProfile(present=len(numbers))
+    profile.low = float(np.fmin.reduce(numbers))
+    profile.high = float(np.fmax.reduce(numbers))
+    if max(-profile.low, profile.high) >= EXACT_FLOATS:
+        profile.huge = _huge_values(array, numbers)
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        profile.present -= int(np.count_nonzero(np.isnan(numbers)))
+        numbers = numbers[finite]
+        labels = labels[finite]
         weights = None if weights is None else weights[finite]
-    if not present:
+    if not profile.present:
         return ColumnProfile()
     if kind in _NARROWER:
         narrower, unit = _NARROWER[kind]
-        if all((np.floor(part / unit) * unit == part).all() for part in (numbers[:64], numbers)):
+        if _are_multiples(numbers[:FIRST_LOOK], unit) and _are_multiples(numbers, unit):
             kind = narrower
-    sketch = sketch_numbers(numbers, labels, len(rows.classes), weights, shift, buckets)
-    return ColumnProfile({kind}, present, sketch=sketch, low=low, high=high)
+    profile.types = {kind}
+    profile.sketch = sketch_numbers(numbers, labels, len(rows.classes), weights, shift, buckets)
+    return profile
+
+
+def _are_multiples(numbers: Floats, unit: float) -> bool:
+    return bool((np.floor(numbers / unit) * unit == numbers).all())
+
+
+def _huge_values(array: pa.Array, numbers: Floats) -> list[int]:
+    """The least of the whole numbers that are stored more exactly than a float could."""
+    if not (pa.types.is_integer(array.type) or pa.types.is_decimal(array.type)):
+        return []
+    distinct = array.filter(np.abs(numbers) >= EXACT_FLOATS).unique()
+    least = distinct.take(pc.bottom_k_unstable(distinct, MAX_HUGE_VALUES + 1))
+    return sorted({int(value) for value in least.to_pylist()})
 
 
 def _count_tokens(found: pl.DataFrame, rows: Labelled) -> pl.DataFrame:
     import polars as pl
 
     owners = found["row"].to_numpy()
-    n = pl.len().cast(pl.Float64) if rows.weights is None else pl.col("weight").sum()
-    extra = {} if rows.weights is None else {"weight": rows.weights.take(owners)}
+    weights = np.ones(len(owners)) if rows.weights is None else rows.weights.take(owners)
     occurrences = pl.DataFrame(
-        {"token": found["token"], "class": rows.labels.take(owners), **extra}
+        {"token": found["token"], "class": rows.labels.take(owners), "n": weights}
     )
-    counts = occurrences.group_by("token", "class").agg(n.alias("n"))
+    counts = occurrences.group_by("token", "class").sum()
     return counts.with_columns(pl.Series("class", rows.classes).gather(counts["class"]))

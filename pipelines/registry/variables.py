@@ -20,7 +20,7 @@ _INT, _REAL, _TEXT, _FLAG = pa.int32(), pa.float64(), pa.string(), pa.bool_()
 FILES = {
     "variables": pa.schema(
         {"variable": _TEXT, "type": _TEXT, "size": _INT, "bins": _INT, "edges": pa.list_(_REAL)}
-        | {"mi": _REAL, "is_used": _FLAG}
+        | {"mi": _REAL, "is_used": _FLAG, "is_format_1": _FLAG}
     ),
     "levels": pa.schema(
         {"variable": _TEXT, "level": _INT, "value": _TEXT, "role": _TEXT}
@@ -37,9 +37,8 @@ def variable_rows(trained: Trained) -> dict[str, list[Row]]:
     for attribute, variable in enumerate(trained.model.schema.variables):
         shape = (variable.size, variable.bins, variable.edges)
         relevance = trained.evidence.relevance[attribute]
-        rows["variables"].append(
-            (variable.name, variable.type, *shape, relevance, attribute in used)
-        )
+        flags = (attribute in used, variable.is_format_1)
+        rows["variables"].append((variable.name, variable.type, *shape, relevance, *flags))
         rows["levels"] += _levels(variable, trained.level_counts[attribute].tolist())
         rows["pooled"] += [(variable.name, value) for value in variable.pooled]
     return rows
@@ -76,6 +75,7 @@ def _variable(row: dict[str, Any], levels: dict[str, Any], pooled: dict[str, Any
         None if row["edges"] is None else tuple(row["edges"]),
         tuple(value for (value,) in pooled[name]),
         any(role == "null" for _, role, _ in levels[name]),
+        row.get("is_format_1", True),  # format 1 had no such column
     )
 
 
@@ -86,5 +86,10 @@ def _levels(variable: Variable, counts: list[float]) -> Iterator[Row]:
             role = "named bin" if variable.values else "bin"
             yield variable.name, level, label, role, bounds[level], bounds[level + 1], n
         else:
-            role = "value" if level < len(variable.values) else "pooled" if label else "null"
-            yield variable.name, level, label, role, None, None, n
+            yield variable.name, level, label, _role(variable, level), None, None, n
+
+
+def _role(variable: Variable, level: int) -> str:
+    if level < len(variable.values):
+        return "value"
+    return "null" if level == variable.null_code else "pooled"

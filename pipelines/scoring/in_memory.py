@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
 
+from tan_core.errors import TanError
 from tan_core.schema import Floats
 
 from ..config.source import SourceSettings
 from ..encoding.arrow import encode_value
 from ..runtime.threads import in_order
 from ..sources.arrays import canonical_text
-from ..sources.column_names import find_column
+from ..sources.column_names import SHOWN_COLUMNS, match_columns, no_such_column
+from ..sources.fragment import MAX_COLUMNS
 from ..sources.opening import open_source
+from ..sources.python_rows import is_one_row, is_series, named_values, position_names
 from ..sources.request import Batch
 from .guard import refuse_mostly_unseen
 from .predict import Encoded, Predictor
@@ -41,7 +44,9 @@ def each_batch(
 
     rows = 0
     unseen = np.zeros(len(predictor.model.schema.variables), np.int64)
+    data = as_rows(data, predictor.columns)
     with open_source(SourceSettings.parse(options), data, predictor.columns) as source:
+        _refuse_unnamed(predictor, source.columns)
         for encoded, result in in_order(work, source.batches(predictor.request())):
             rows += encoded.codes.shape[1]
             unseen += encoded.unseen
@@ -81,8 +86,11 @@ def predict_one(predictor: Predictor, row: Any) -> list[float]:
     model = predictor.model
     try:
         values = [row[name] for name in predictor.columns]
-    except KeyError:
-        values = [row[find_column(name, list(row), "the row")] for name in predictor.columns]
+    except (LookupError, TypeError, ValueError):
+        values = _values_by_loose_names(predictor, row)
+    else:
+        if not isinstance(row, dict) and hasattr(row, "columns"):
+            values = _values_by_loose_names(predictor, row)
     codes = [0] * len(model.schema.variables)
     for attribute, variable, value in zip(model.used, predictor.variables, values, strict=False):
         codes[attribute] = encode_value(variable, value)
@@ -91,10 +99,39 @@ def predict_one(predictor: Predictor, row: Any) -> list[float]:
     return list(predictor.scorer.probabilities(column, predictor.tokens(texts))[:, 0].tolist())
 
 
-def as_rows(data: Any) -> Any:
-    """A single row as a frame of one row; a frame or a location as it is."""
-    is_one_row = isinstance(data, Mapping) and not any(isinstance(v, list) for v in data.values())
-    return [data] if is_one_row else data
+def as_rows(data: Any, columns: Sequence[str] = ()) -> Any:
+    """A single row as a frame of one row; a frame or a location as it is.
+
+    A Series may be either. If its index has the model's `columns`, it is a row.
+    """
+    if is_series(data):
+        is_row = bool(columns) and data.index.is_unique and len(data) <= MAX_COLUMNS
+        labels = list(map(str, data.index)) if is_row else []
+        return [data] if is_row and len(match_columns(columns, labels)) == len(columns) else data
+    return [data] if is_one_row(data) else data
+
+
+def _values_by_loose_names(predictor: Predictor, row: Any) -> list[Any]:
+    """The slower way, for rows that are not plain mappings by the model's own names."""
+    named = named_values(row)
+    if not isinstance(row, Mapping):
+        _refuse_unnamed(predictor, list(named))
+    matched = match_columns(predictor.columns, list(named))
+    for name in predictor.columns:
+        if name not in matched:
+            raise no_such_column(name, list(named), "the row")
+    return [named[matched[name]] for name in predictor.columns]
+
+
+def _refuse_unnamed(predictor: Predictor, names: list[str]) -> None:
+    """A model keeps no order of columns, so only one trained by position can score by position."""
+    is_positional = names and names == position_names(len(names))
+    if is_positional and not any(map(str.isdecimal, predictor.columns)):
+        wanted = ", ".join(predictor.columns[:SHOWN_COLUMNS])
+        raise TanError(
+            "the values have no column names, and the model was trained on named columns: "
+            f"give a dict, a named tuple or a frame with {wanted}"
+        )
 
 
 def as_frame(tables: list[pa.Table]) -> pl.DataFrame:

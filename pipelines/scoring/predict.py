@@ -11,52 +11,63 @@ import numpy as np
 import pyarrow as pa
 
 from tan_core.inference import Scorer
-from tan_core.schema import Floats, Ints
+from tan_core.schema import TEMPORAL, Floats, Ints, Variable
 from tan_core.text import Tokens
 
-from ..encoding.arrow import TEMPORAL, encode_table
+from ..encoding.arrow import encode_table
+from ..encoding.roles import TEXT_CELLS
 from ..export.score_columns import probability_columns
 from ..registry.trained import Trained
 from ..sources.arrays import one_chunk
 from ..sources.request import ReadAs, Request
 
+CLASS_CELLS = 4  # in sizing a batch: the arrays of scores that are alive together, for each class
+
 
 @dataclass(frozen=True)
 class Encoded:
-    codes: Ints
+    """A batch of rows as the model sees them."""
+
+    codes: Ints  # (attributes, rows)
     unseen: Ints  # by attribute
     tokens: list[Tokens]
 
 
 class Predictor:
-    def __init__(self, trained: Trained) -> None:
-        self.trained, self.model = trained, trained.model
-        self.scorer = Scorer(trained.model)
+    """Scores rows by one model. `drops_unobserved` is as for `Scorer`."""
+
+    def __init__(self, trained: Trained, drops_unobserved: bool = False) -> None:
+        self.trained = trained
+        self.model = trained.model
+        self.scorer = Scorer(trained.model, drops_unobserved)
         self.variables = [self.model.schema.variables[a] for a in self.model.used]
         self.columns = [v.name for v in self.variables] + [text.name for text in self.model.texts]
         self.probability_names = probability_columns(self.model.schema.classes)
 
     def request(self, keys: Sequence[str] = (), width: int = 0) -> Request:
-        """The model, not the file, decides how each column is read."""
-        read_as: dict[str, ReadAs] = dict.fromkeys(keys, "key")
-        for variable in self.variables:
-            amount: ReadAs = "date" if variable.type in TEMPORAL else "number"
-            if variable.edges is not None or variable.name not in keys:
-                read_as[variable.name] = "verbatim" if variable.edges is None else amount
-        read_as |= {text.name: "prose" for text in self.model.texts}
-        width = max(width, 4 * len(self.probability_names), 128 * len(self.model.texts))
+        """The model, not the file, decides how each column is read. A key is read as a key even
+        if the model uses it too, since it must reach the scores unchanged."""
+        read_as = {variable.name: _read_as(variable) for variable in self.variables}
+        read_as.update(dict.fromkeys(keys, "key"))
+        for text in self.model.texts:
+            read_as[text.name] = "prose"
+        class_cells = CLASS_CELLS * len(self.probability_names)
+        width = max(width, class_cells, TEXT_CELLS * len(self.model.texts))
         columns = tuple(dict.fromkeys([*self.columns, *keys]))
         return Request(columns, read_as, width=width, positional=not keys)
 
     def encode(self, table: pa.Table) -> Encoded:
+        """The codes and tokens of a batch that `request` asked for."""
         codes, unseen = encode_table(self.model.schema, table, self.model.used)
         texts = [one_chunk(table.column(text.name)) for text in self.model.texts]
         return Encoded(codes, unseen, self.tokens(texts))
 
     def tokens(self, texts: Sequence[pa.Array]) -> list[Tokens]:
+        """The known tokens in each of the model's text columns."""
         return [self._tokeniser.encode(text, self._vocabularies[i]) for i, text in enumerate(texts)]
 
     def probabilities(self, encoded: Encoded) -> Floats:
+        """Shaped (classes, rows)."""
         return self.scorer.probabilities(encoded.codes, encoded.tokens)
 
     def predict_table(self, table: pa.Table) -> Floats:
@@ -64,6 +75,7 @@ class Predictor:
         return self.probabilities(self.encode(table))
 
     def predictions(self, probabilities: Floats) -> pa.DictionaryArray:
+        """Each row's class, under the model's threshold or costs."""
         chosen = self.scorer.decide(probabilities).astype(np.int32)
         return pa.DictionaryArray.from_arrays(chosen, self.labels, safe=False)
 
@@ -85,3 +97,9 @@ class Predictor:
         import polars as pl
 
         return [pl.Enum(text.vocabulary) for text in self.model.texts]
+
+
+def _read_as(variable: Variable) -> ReadAs:
+    if variable.edges is None:
+        return "verbatim"
+    return "date" if variable.type in TEMPORAL else "number"

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tan_core.errors import TanError, Unavailable
 
 from ..config.source import SourceSettings
 from ..databases.base import Database, DeclaredType
 from ..databases.dialect import quote, quote_table
+from .arrays import EXACT_FLOATS, dictionary_columns, one_chunk
 from .batches import regroup
 from .column_names import find_column
 from .fragment import Fragment, naming_errors
+from .key_types import as_key
 from .partition_names import partition_name
 from .request import Batch, Request
 from .source import Source, group_fragments
@@ -71,17 +74,31 @@ class DatabaseFragment(Fragment):
     def stored_columns(self) -> list[str]:
         return list(self.selection.schema.names)
 
+    def declared_categorical(self) -> Collection[str]:
+        return dictionary_columns(self.selection.schema)
+
     def stamp(self) -> str | None:
         return self._digest
 
     def read(self, request: Request) -> Iterable[Batch]:
         selection = self.selection
-        expressions = []
+        expressions: list[str] = []
+        decimals = []
         for name in request.columns:
             is_key = request.read_as.get(name) == "key"
+            if not is_key and selection.declared_types.get(name) == "decimal":
+                decimals.append(len(expressions))
             expressions.append(selection.database.expression(selection.schema.field(name), is_key))
         sql = f"SELECT {', '.join(expressions)} FROM ({selection.sql}) AS t"
-        return self.fetched_once(request, lambda: self._fetch(sql, request.rows // 2), sql)
+
+        def fetch() -> Iterator[pa.Table]:
+            for table in self._fetch(sql, request.rows // 2):
+                for position in decimals:
+                    numbers = _exact_numbers(one_chunk(table.column(position)))
+                    table = table.set_column(position, table.field(position).name, numbers)
+                yield table
+
+        return self.fetched_once(request, fetch, f"{sql} {decimals}")
 
     def _fetch(self, sql: str, batch_rows: int) -> Iterator[pa.Table]:
         fetched = 0
@@ -117,6 +134,17 @@ def open_database(
             )
             source = _split(everything, conditions, settings.partition_by, list_all)
         yield replace(source, identity=database.identity + name.removeprefix(str(database)))
+
+
+def _exact_numbers(array: pa.Array) -> pa.Array:
+    """Decimals that came as text: as floats, unless those would lose a whole number's digits."""
+    if not pa.types.is_string(array.type):
+        return array
+    floats = array.cast(pa.float64())
+    if not pc.greater_equal(pc.abs(floats), float(EXACT_FLOATS)).true_count:
+        return floats
+    decimals = as_key(pc.if_else(pc.is_nan(floats), None, array), "decimal")
+    return decimals if pa.types.is_decimal(decimals.type) else floats
 
 
 def _filtered(sql: str, conditions: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,24 +12,37 @@ import pyarrow as pa
 from tan_core.errors import TanError
 
 from ..runtime.spool import Spool
-from .arrays import canonical_text, column_type, compact, one_chunk
+from .arrays import column_type, compact, dictionary_columns, one_chunk
 from .batches import regroup
 from .fragment import Fragment
+from .python_rows import as_table
 from .request import BATCH_CELLS, Batch, Request
 
 NAME = "the frame"
+NARROW_COLUMNS = 16  # a narrower stream is kept in batches as long as if it had this many
+FEWEST_THREAD_ROWS = 2**14  # fewer are not worth handing to another thread
 
 
 class _Frame(Fragment):
-    def __init__(self, names: list[str], rows: int, cut: Callable[..., pa.Table]) -> None:
+    """`cut` gives some columns of a range of rows."""
+
+    def __init__(
+        self, names: list[str], rows: int, cut: Callable[..., pa.Table], categorical: list[str]
+    ) -> None:
         super().__init__(NAME)
-        self.names, self.rows, self.cut = names, rows, cut
+        self.names = names
+        self._categorical = categorical
+        self.rows = rows
+        self.cut = cut
 
     def stored_columns(self) -> list[str]:
         return self.names
 
+    def declared_categorical(self) -> Collection[str]:
+        return self._categorical
+
     def read(self, request: Request) -> Iterator[Batch]:
-        step = min(request.rows, max(-(-self.rows // pa.cpu_count()), 2**14))
+        step = min(request.rows, max(-(-self.rows // pa.cpu_count()), FEWEST_THREAD_ROWS))
         for start in range(0, self.rows, step):
             yield partial(self._slice, request, start, step)
 
@@ -51,10 +64,21 @@ class SpooledFragment(Fragment):
     """Tables held by a spool."""
 
     def __init__(
-        self, name: str, names: list[str], kept: Sequence[Batch], stamp: str | None = None
-    ):
+        self,
+        name: str,
+        names: list[str],
+        kept: Sequence[Batch],
+        stamp: str | None = None,
+        categorical: Collection[str] = (),
+    ) -> None:
         super().__init__(name)
-        self.names, self.kept, self._stamp = names, kept, stamp
+        self.names = names
+        self.kept = kept
+        self._stamp = stamp
+        self._categorical = categorical
+
+    def declared_categorical(self) -> Collection[str]:
+        return self._categorical
 
     def stored_columns(self) -> list[str]:
         return self.names
@@ -70,54 +94,47 @@ class SpooledFragment(Fragment):
 
 
 def frame_fragment(frame: Any) -> Fragment:
-    polars, pandas = sys.modules.get("polars"), sys.modules.get("pandas")
+    """Rows in any form that Python holds them in, or a single row."""
+    polars = sys.modules.get("polars")
+    if polars and isinstance(frame, polars.Series):
+        frame = frame.to_frame()
     if polars and isinstance(frame, polars.DataFrame):
-        newest = polars.CompatLevel.newest()
-        return _Frame(
-            frame.columns,
-            frame.height,
-            lambda names, start, rows: (
-                frame[names].slice(start, rows).to_arrow(compat_level=newest)
-            ),
-        )
+
+        def cut_polars(names: list[str], start: int, rows: int) -> pa.Table:
+            return (
+                frame[names].slice(start, rows).to_arrow(compat_level=polars.CompatLevel.newest())
+            )
+
+        return _Frame(frame.columns, frame.height, cut_polars, _polars_categories(frame))
     if polars and isinstance(frame, polars.LazyFrame):
         batches = (b for chunk in frame.collect_batches() for b in chunk.to_arrow().to_batches())
-        return _stream_fragment(frame.collect_schema().names(), batches)
-    if pandas and isinstance(frame, pandas.DataFrame):
-        frame = _from_columns((str(name), column) for name, column in frame.items())
-    elif isinstance(frame, list) and all(isinstance(row, Mapping) for row in frame):
-        names = dict.fromkeys(name for row in frame for name in row)
-        frame = _from_columns((name, [row.get(name) for row in frame]) for name in names)
-    elif isinstance(frame, Mapping):
-        frame = _from_columns(frame.items())
-    elif isinstance(frame, pa.RecordBatch):
-        frame = pa.Table.from_batches([frame])
-    if isinstance(frame, pa.Table):
-        return _Frame(
-            frame.column_names,
-            frame.num_rows,
-            lambda names, start, rows: frame.select(names).slice(start, rows),
-        )
+        return _stream_fragment(frame.collect_schema().names(), batches, _polars_categories(frame))
+    table = as_table(frame)
+    if table is not None:
+
+        def cut_table(names: list[str], start: int, rows: int) -> pa.Table:
+            return table.select(names).slice(start, rows)
+
+        return _Frame(table.column_names, len(table), cut_table, dictionary_columns(table.schema))
     if hasattr(frame, "__arrow_c_stream__"):
         reader = pa.RecordBatchReader.from_stream(frame)
-        return _stream_fragment(reader.schema.names, reader)
+        return _stream_fragment(reader.schema.names, reader, dictionary_columns(reader.schema))
     kind = type(frame).__name__
     raise TanError(f"expected a path or a Polars, pandas or Arrow frame, not a {kind}")
 
 
-def _stream_fragment(names: list[str], batches: Iterable[pa.RecordBatch]) -> Fragment:
+def _polars_categories(frame: Any) -> list[str]:
+    import polars as pl
+
+    types = frame.collect_schema().items()
+    return [name for name, dtype in types if isinstance(dtype, pl.Categorical | pl.Enum)]
+
+
+def _stream_fragment(
+    names: list[str], batches: Iterable[pa.RecordBatch], categorical: list[str]
+) -> Fragment:
     """A stream can be read only once, so it is kept."""
     spool = Spool()
-    tables = regroup(batches, BATCH_CELLS // 2 // max(len(names), 16))
-    return SpooledFragment(NAME, names, [spool.keep_table(table) for table in tables])
-
-
-def _from_columns(columns: Iterable[tuple[str, Any]]) -> pa.Table:
-    names, arrays = [], []
-    for name, values in columns:
-        names.append(name)
-        try:
-            arrays.append(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # mixed Python objects
-            arrays.append(pa.array([canonical_text(value) for value in values], pa.string()))
-    return pa.Table.from_arrays(arrays, names)
+    tables = regroup(batches, BATCH_CELLS // 2 // max(len(names), NARROW_COLUMNS))
+    kept = [spool.keep_table(table) for table in tables]
+    return SpooledFragment(NAME, names, kept, categorical=categorical)

@@ -19,7 +19,9 @@ from ..runtime.sql_files import read_sql
 from ..runtime.threads import in_order
 from .arrays import column_type, keep_rows, one_chunk, to_distinct, to_numbers
 from .fragment import DerivedFragment, Fragment
+from .key_types import key_text
 from .request import Batch, Request
+from .row_bits import RowBits
 from .source import Source
 
 # A row's hash draws one of these lots, and the lowest are held out.
@@ -66,7 +68,7 @@ class SplitFragment(DerivedFragment):
     def _by_keys(self, request: Request) -> Iterator[Batch]:
         def pick(batch: Batch) -> pa.Table:
             table = batch()
-            is_held = row_hashes(table.select(self.keys)) % LOTS < self.lots
+            is_held = row_hashes(_hashable_keys(table.select(self.keys))) % LOTS < self.lots
             return keep_rows(table.select(request.columns), is_held == self.held_out)
 
         columns = tuple(dict.fromkeys([*request.columns, *self.keys]))
@@ -87,12 +89,11 @@ class SplitFragment(DerivedFragment):
         read_as.update(request.read_as)
         start = 0
         for table in in_order(call, self.inner.batches(replace(verbatim, read_as=read_as))):
-            first_byte, skipped = divmod(start, 8)
-            is_held = np.unpackbits(held[first_byte:], count=skipped + len(table))[skipped:]
+            is_held = held.mask(start, len(table))
             yield partial(keep_rows, table.select(request.columns), is_held == self.held_out)
             start += len(table)
 
-    def _held_bits(self, verbatim: Request) -> np.ndarray:
+    def _held_bits(self, verbatim: Request) -> RowBits:
         """A bit for each row, set where it is held out."""
 
         def hash_batch(batch: Batch) -> Ints:
@@ -105,14 +106,13 @@ class SplitFragment(DerivedFragment):
             numbered = pa.table([np.arange(rows, rows + len(hashes)), hashes], layout)
             kept.append(verbatim.spool.keep_table(numbered))
             rows += len(hashes)
-        bits = np.zeros(rows // 8 + 1, np.uint8)
+        bits = RowBits()
         batches = (batch for load in kept for batch in load().to_batches())
         with connect() as connection:
             connection.register("hashed", pa.RecordBatchReader.from_batches(layout, batches))
             query = logged(read_sql("counts/held_out").format(lots=self.lots))
             for batch in connection.sql(query).to_arrow_reader():
-                byte, bit = np.divmod(batch["row"].to_numpy(), 8)
-                np.bitwise_or.at(bits, byte, (0b1000_0000 >> bit).astype(np.uint8))
+                bits.set(batch["row"].to_numpy())
         return bits
 
 
@@ -120,6 +120,14 @@ def _own_names(fragment: Fragment, names: Sequence[str]) -> list[str]:
     """The fragment's names for those that it has, in an order that a rename does not change."""
     matched = fragment.match(names)
     return [matched[name] for name in sorted(matched)]
+
+
+def _hashable_keys(keys: pa.Table) -> pa.Table:
+    """Keys such as UUIDs, which `row_hashes` passes over, as the text that databases give."""
+    for position, field in enumerate(keys.schema):
+        if column_type(field.type) is None:
+            keys = keys.set_column(position, field.name, key_text(one_chunk(keys[position])))
+    return keys
 
 
 def row_hashes(table: pa.Table) -> Ints:

@@ -18,6 +18,9 @@ from .partition_names import natural_key, partition_texts
 if TYPE_CHECKING:
     import polars as pl
 
+NANOSECOND_YEARS = range(1678, 2262)  # that a timestamp of any precision can hold
+LIKELY_YEARS = range(1900, 2201)  # a partition's name that starts with one of these is a date
+
 
 @dataclass(frozen=True)
 class Window:
@@ -31,7 +34,9 @@ class Window:
 
     @classmethod
     def of(cls, settings: SourceSettings) -> Window | None:
-        since, until = settings.since, settings.until
+        """The window that the settings ask for, if any."""
+        since = settings.since
+        until = settings.until
         has_lag = settings.days_left_out is not None
         if settings.last_days or has_lag:
             last = (settings.as_of or date.today()) - timedelta(days=settings.days_left_out or 0)
@@ -41,6 +46,7 @@ class Window:
         return cls(settings.date_column, since, until, has_lag) if since or until else None
 
     def selects_partitions(self, columns: list[str]) -> bool:
+        """Whether it takes or leaves whole partitions, given the columns that make them."""
         return self.column is None or bool(match_columns([self.column], columns))
 
     def holds_partition(self, name: str) -> bool:
@@ -67,24 +73,33 @@ class Window:
                         f"the partition {name} cannot be compared with {text}: "
                         "name the date_column, or write the range as the partitions are written"
                     )
-                mine, bound = mine[: len(bound)], bound[: len(mine)]
+                mine = mine[: len(bound)]
+                bound = bound[: len(mine)]
                 if (mine > bound) - (mine < bound) == outside:
                     return False
         return True
 
     @property
-    def days(self) -> tuple[date, date]:
-        """The first day in the window and the first day after it."""
+    def days(self) -> tuple[date | None, date | None]:
+        """The first day in the window and the first day after it; None where it is open."""
         try:
-            first = date.fromisoformat(self.since) if self.since else date(1, 1, 1)
-            last = date.fromisoformat(self.until) if self.until else date(9999, 1, 1)
+            first = date.fromisoformat(self.since) if self.since else date.min
+            last = date.fromisoformat(self.until) if self.until else date.max
         except ValueError as error:
             raise TanError(f"from and to must be dates such as 2024-03-31: {error}") from None
-        return first, last + timedelta(days=1)
+        after = None if last == date.max else last + timedelta(days=1)
+        return (None if first == date.min else first), after
 
     def condition(self, literal: Callable[[str], str]) -> str:
-        column, (first, after) = quote(str(self.column)), self.days
-        return f"({column} >= {literal(str(first))} AND {column} < {literal(str(after))})"
+        """SQL for the rows within it."""
+        column = quote(str(self.column))
+        first, after = self.days
+        tests = []
+        if first:
+            tests.append(f"{column} >= {literal(str(first))}")
+        if after:
+            tests.append(f"{column} < {literal(str(after))}")
+        return f"({' AND '.join(tests or [f'{column} IS NOT NULL'])})"
 
     def covers(self, extremes: tuple[Any, Any] | None) -> bool | None:
         """Whether values between two extremes are all inside, or all outside; else None."""
@@ -92,9 +107,11 @@ class Window:
             return None
         low, high = (datetime.fromisoformat(str(canonical_text(x))).date() for x in extremes)
         first, after = self.days
-        if high < first or low >= after:
+        if (first and high < first) or (after and low >= after):
             return False
-        return True if first <= low and high < after else None
+        if (first and low < first) or (after and high >= after):
+            return None
+        return True
 
     def narrow(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Drop rows that are well outside, whatever the column's time zone."""
@@ -103,8 +120,11 @@ class Window:
         kind = rows.collect_schema().get(str(self.column))
         if not self.since or kind is None or not kind.is_temporal():
             return rows
-        first = pl.lit(self.days[0] - timedelta(days=1)).cast(kind)
-        return rows.filter(pl.selectors.by_name(str(self.column)) >= first)
+        first = self.days[0]
+        if first is None or first.year not in NANOSECOND_YEARS:
+            return rows
+        day_before = pl.lit(first - timedelta(days=1)).cast(kind)
+        return rows.filter(pl.selectors.by_name(str(self.column)) >= day_before)
 
 
 def _split_compact_date(key: tuple[tuple[int, str], ...]) -> tuple[tuple[int, str], ...]:
@@ -118,4 +138,4 @@ def _split_compact_date(key: tuple[tuple[int, str], ...]) -> tuple[tuple[int, st
 def _shape(key: tuple[tuple[int, str], ...]) -> tuple[bool, bool]:
     """Whether it starts with a word, and whether with a year."""
     first = key[0][0] if key else -1
-    return first < 0, 1900 <= first <= 2200
+    return first < 0, first in LIKELY_YEARS

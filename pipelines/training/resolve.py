@@ -5,7 +5,7 @@ from __future__ import annotations
 from tan_core.errors import TanError
 
 from ..config.commands import FitSettings
-from ..encoding.roles import Roles, resolve_names
+from ..encoding.roles import Roles, declared_categorical, resolve_names
 from ..runtime.location import portable
 from ..sources.source import Source
 from ..sources.window import Window
@@ -27,4 +27,4 @@ def resolve(settings: FitSettings, source: Source) -> tuple[FitSettings, Roles]:
     resolved = settings.only(FitSettings, **changes)
     if resolved.half_life and not source.by_file().partitions[0].name:
         raise TanError("half_life counts partitions, and the source has none")
-    return resolved, Roles.of(resolved, source.columns)
+    return resolved, Roles.of(resolved, source.columns, declared_categorical(source))

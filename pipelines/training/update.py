@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -12,16 +13,16 @@ from tan_core.dependence import Dependence
 from tan_core.kinds import KINDS
 from tan_core.learn import Learned, learn, refresh
 from tan_core.sample import Sample, merge_samples, patterns_per_class
-from tan_core.schema import Floats, Schema, Variable
+from tan_core.schema import TEMPORAL, Floats, Schema, Variable
 from tan_core.text import TextFactor
 
 from ..counting.bootstrap import Patterns, Replicate
 from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.flat_tables import split_tables, table_shapes
 from ..counting.tally import Tally, schema_ids, translate
-from ..encoding.design import class_order, text_factor
+from ..encoding.design import class_order, target_type, text_factor
 from ..encoding.profile import ColumnProfile, Profile
-from ..encoding.roles import Roles, check_class_count
+from ..encoding.roles import Roles, check_class_count, declared_categorical
 from ..registry.records import Lineage
 from ..registry.trained import Trained
 from ..sources.column_names import match_columns, no_such_column
@@ -33,8 +34,9 @@ class _Sum:
     """A count source that knows the old model's tables, with the new rows added to them."""
 
     def __init__(self, old: Trained, bag: int, new: CountSource, schema: Schema) -> None:
-        stored, before = old.evidence.counts[bag], old.model.schema
-        scopes, ids = list(stored), schema_ids(before)
+        stored = old.evidence.counts[bag]
+        scopes = list(stored)
+        ids = schema_ids(old.model.schema)
         cells = np.concatenate([table.ravel() for table in stored.values()])
         moved = translate(Tally(cells, None if bag else old.sample), scopes, ids, schema)
         sums = zip(
@@ -56,20 +58,19 @@ class _Sum:
 def update(old: Trained, source: Source) -> Trained:
     """Bins stay. New levels, classes and tokens are learned, and so is the structure wherever
     the stored pair counts determine it."""
-    settings, before = old.settings.changed(half_life=None), old.model.schema
+    settings = old.settings.changed(half_life=None)
+    before = old.model.schema
     for name in set(before.names) - match_columns(before.names, source.columns).keys():
         raise no_such_column(name, source.columns, source.name)
-    forced = {v.name: "text" for v in before.variables if v.edges is None}
-    forced |= {v.name: "number" for v in before.variables if v.type in ("integer", "number")}
-    roles = Roles(settings.target, before.names, tuple(settings.text), settings.weight, forced)  # type: ignore[arg-type]
-    corpus = Corpus(source.by_file().partitions, roles, settings)
-    profile = corpus.profile()
+    corpus = Corpus(source.by_file().partitions, _roles(old, source), settings)
+    profile = corpus.profile(before)
     if not profile.rows:
         return old
     schema = _extended(before, profile, settings.max_levels)
     sources: dict[int, CountSource] = {0: CorpusCounts(corpus, schema, patterns_per_class(schema))}
     if len(old.model.members) > 1:
-        patterns, seed = Patterns(corpus.rows(schema), schema), settings.seed + old.summary.rows
+        patterns = Patterns(corpus.rows(schema), schema)
+        seed = settings.seed + old.summary.rows
         sources |= {bag: Replicate(patterns, seed, bag) for bag in range(1, settings.bags + 1)}
     sums = {bag: _Sum(old, bag, each, schema) for bag, each in sources.items()}
     bags = {bag: Counts(schema, each) for bag, each in sums.items()}
@@ -84,10 +85,29 @@ def update(old: Trained, source: Source) -> Trained:
         dropped=never_attributes | new.summary.dropped,
         score_reference=new.summary.score_reference or old.summary.score_reference,
     )
-    lineage = Lineage(updated_from=old.version, read_as=old.lineage.read_as)
+    notes = list(dict.fromkeys(corpus.request.notes))
+    lineage = Lineage(updated_from=old.version, read_as=old.lineage.read_as, notes=notes)
     return replace(
         new, summary=summary, lineage=lineage, sample=new.sample if sums[0].has_sample else None
     )
+
+
+def _roles(old: Trained, source: Source) -> Roles:
+    """The model, not the new rows, decides how each column is read."""
+    settings = old.settings
+    schema = old.model.schema
+    forced: dict[str, Literal["text", "number"]] = {}
+    for variable in schema.variables:
+        if variable.edges is None:
+            forced[variable.name] = "text"
+        elif variable.type not in TEMPORAL:
+            forced[variable.name] = "number"
+    if settings.target in settings.categorical:
+        forced[settings.target] = "text"
+    by_type = match_columns([settings.target, *schema.names], declared_categorical(source))
+    declared = tuple(sorted({*settings.categorical, *by_type}))
+    texts = tuple(settings.text)
+    return Roles(settings.target, schema.names, texts, settings.weight, forced, declared)
 
 
 def _dependence(old: Trained, counts: Counts) -> Dependence:
@@ -99,8 +119,10 @@ def _dependence(old: Trained, counts: Counts) -> Dependence:
 
 
 def _relearn(old: Trained, member: int, bags: dict[int, Counts], sums: dict[int, _Sum]) -> Learned:
-    settings, bag = old.settings, old.bag(member)
-    counts, has_sample = bags[bag], sums[bag].has_sample
+    settings = old.settings
+    bag = old.bag(member)
+    counts = bags[bag]
+    has_sample = sums[bag].has_sample
     every = Dependence(counts, range(len(counts.schema.variables)))
     kind = KINDS[settings.kind]
     has_pairs = all(pair in counts.known for pair in every.pairs)
@@ -118,11 +140,7 @@ def _relearn(old: Trained, member: int, bags: dict[int, Counts], sums: dict[int,
 def _extended(before: Schema, profile: Profile, max_levels: int) -> Schema:
     classes = class_order(list({*before.classes, *profile.classes}))
     check_class_count(before.target.name, len(classes))
-    kind = (
-        before.target.type
-        if classes == before.classes or profile.target_types <= {before.target.type}
-        else "text"
-    )
+    kind = target_type(classes, [before.target.type])
     variables = (
         _with_new(v, profile.columns[v.name], profile.rows, max_levels) for v in before.variables
     )
@@ -135,10 +153,8 @@ def _with_new(variable: Variable, column: ColumnProfile, rows: int, max_levels: 
         return variable
     new = sorted(column.levels.keys() - variable.codes.keys(), key=lambda v: (-column.levels[v], v))
     room = max(max_levels - len(variable.values), 0)
-    values, pooled = (
-        sorted([*variable.values, *new[:room]]),
-        sorted([*variable.pooled, *new[room:]]),
-    )
+    values = sorted([*variable.values, *new[:room]])
+    pooled = sorted([*variable.pooled, *new[room:]])
     return replace(variable, values=tuple(values), pooled=tuple(pooled))
 
 

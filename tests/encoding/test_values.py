@@ -140,7 +140,7 @@ def test_one_one_point_zero_and_the_text_agree(trained_as):
 
 
 def test_letter_case_matches_only_when_it_is_clear():
-    model = tan.fit({"x": ["Paris", "us", "US"] * 9, "y": list("abc") * 9}, "y")
+    model = tan.fit({"x": ["Paris", "us", "US"] * 9, "y": list("abc") * 9}, "y", categorical="x")
     p = {
         value: model.predict_one({" X": value})
         for value in ("Paris", "PARIS", "us", "US", "Us", "never")
