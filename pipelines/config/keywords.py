@@ -1,6 +1,7 @@
 """The settings as typed keywords. Written by `make keywords`: do not edit."""
 
 # fmt: off
+# ruff: noqa: E501
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
