@@ -69,6 +69,15 @@ class ParquetFragment(FileFragment):
                 names.append(str(column.get("field_name") or column["name"]))
         return names
 
+    def batches(self, request: Request) -> Iterator[Batch]:
+        """An unnamed index answers to its name, since a stored model may have it as an input."""
+        indexes = set(filter(_UNNAMED_INDEX.fullmatch, request.columns)) - self._expected
+        if not indexes:
+            return super().batches(request)
+        return ParquetFragment(self.location, self.values, self._expected | indexes).batches(
+            request
+        )
+
     def read(self, request: Request) -> Iterator[Batch]:
         stored = [name for name in request.columns if name not in self._range_indexes]
         # One handle serves every batch, so a file replaced meanwhile is still read whole.

@@ -42,7 +42,8 @@ def test_other_files_of_engines(tmp_path):
     (tmp_path / "0000_part_00.gz").write_bytes(gzip.compress(b"n|x\n1|p\n"))
     (tmp_path / "part-00000-ab-c000.json").write_text('{"n": 2, "x": "p"}\n')
     pl.DataFrame({"n": [3], "x": "p"}).write_parquet(tmp_path / "whatever")
-    (tmp_path / "000001_0").write_text("n\1x\n4\1p\n")
+    (tmp_path / "000001_0").write_text("n\1x\n4\1\\N\n")
+    assert read(tmp_path / "000001_0")["x"] == [None]
     (tmp_path / "part-00002").touch()
     assert numbers(tmp_path) == [1, 2, 3, 4]
     (tmp_path / "part-00003.snappy.orc").write_text("ORC")

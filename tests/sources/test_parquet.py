@@ -70,6 +70,9 @@ def test_a_pandas_index_is_a_column_if_it_has_a_name_or_is_asked_for(tmp_path):
     frame.to_parquet(path)
     assert list(read(path)) == ["x"]
     assert read(path, expected=["__index_level_0__"])["__index_level_0__"] == [5, 3, 9]
+    model = tan.fit({"__index_level_0__": [3, 5, 9] * 9, "y": ["a", "b", "c"] * 9}, "y")
+    frame.assign(y=["b", "a", "c"]).to_parquet(path)
+    assert model.evaluate(path)["accuracy"] == 1
     frame.rename_axis("id").to_parquet(path)
     assert read(path)["id"] == [5, 3, 9]
     frame.set_axis(pd.RangeIndex(10, 16, 2, name="id")).to_parquet(path, row_group_size=2)

@@ -23,7 +23,9 @@ from .odd_rows import Row, total_word_at
 from .records import MalformedRecord, Quoting, Record, split_records
 from .text_file import Readings
 
-DELIMITERS = ",;\t|\x01"  # the last is Hive's
+HIVE_DELIMITER = "\x01"
+HIVE_NULL = r"\N"
+DELIMITERS = ",;\t|" + HIVE_DELIMITER
 BINARY_SIGN_BYTES = 4096  # a file that is not text all but surely has a zero byte this early
 END_OF_FILE = "\x1a"  # which DOS programs append
 
@@ -47,6 +49,12 @@ class DelimitedFile(GridFile):
     @property
     def delimiter(self) -> str:
         return self._layout.delimiter
+
+    @property
+    def missing(self) -> list[str]:
+        if self.delimiter == HIVE_DELIMITER:
+            return [*self.settings.missing, HIVE_NULL]
+        return self.settings.missing
 
     def stored_columns(self) -> list[str]:
         return self._layout.names

@@ -29,6 +29,7 @@ FEWEST_ROWS = 3
 TOTAL_TOLERANCE = 1e-3
 
 _AMOUNT = re.compile(r"[-+($€£ ]*[.,]?[0-9][-+0-9.,:/'eETZ ]*[%)€ ]*")  # a number or a date
+_DATE_OR_RANGE = re.compile("[0-9][-/][0-9]")
 _TOTAL_WORDS = (
     "totals?|totale|totaal|totaux|sum|summe|gesamt|gesamtergebnis|итого|合计|总计|合計|總計"
 )
@@ -154,7 +155,9 @@ def _likeness(cell: str, below: list[str]) -> Likeness:
     if not _has_value(cell) or len(below) < FEWEST_ROWS:
         return "unknown"
     if all(map(_is_amount, below)):
-        return "same kind" if _is_amount(cell) else "other kind"
+        are_dates = any(map(_DATE_OR_RANGE.search, below))
+        is_alike = _is_amount(cell) and bool(_DATE_OR_RANGE.search(cell)) == are_dates
+        return "same kind" if is_alike else "other kind"
     distinct = set(below)
     if distinct == {cell}:  # a basket's columns hold their own name, or nothing
         return "unknown"

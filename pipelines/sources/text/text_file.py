@@ -69,6 +69,11 @@ class TextFile(FileFragment):
         """What parts its fields, if that says anything about its decimal mark."""
         return None
 
+    @property
+    def missing(self) -> list[str]:
+        """The spellings of a missing value in any column, besides a blank."""
+        return self.settings.missing
+
     def readings(self, asked: Readings) -> Readings:
         """How to read each column, given what the caller asks and what the file declares."""
         return asked
@@ -121,7 +126,7 @@ class TextFile(FileFragment):
         """One that examines every column that may be other than text."""
         names = self.stored_columns()
         examined = [n for n in names if read_as.get(n) not in ("text", "verbatim", "prose")]
-        return Stager(names, examined, self.settings.missing)
+        return Stager(names, examined, self.missing)
 
     def _converters(self, staged: Staged, request: Request, read_as: Readings) -> list[Converter]:
         speller = Speller(staged.evidence, self.settings, self.delimiter)
@@ -142,7 +147,7 @@ class TextFile(FileFragment):
                 remark = f"{name} is text, since its numbers are in quotes"
                 if remark not in request.notes:
                     request.notes.append(remark)
-            missing = self._missing(reading)
+            missing = self._missing_in(reading)
             if spelling:
                 converters.append(partial(_to_values, spelling, evidence.has_clock, missing))
             elif reading == "key":
@@ -151,12 +156,12 @@ class TextFile(FileFragment):
                 converters.append(partial(_to_text, missing))
         return converters
 
-    def _missing(self, reading: ReadAs | None) -> list[str]:
+    def _missing_in(self, reading: ReadAs | None) -> list[str]:
         if reading in ("key", "prose"):
             return []
         if reading in (None, "text", "label"):
-            return [*self.settings.missing, *self.missing_marks]
-        return list(self.settings.missing)
+            return [*self.missing, *self.missing_marks]
+        return self.missing
 
 
 def _to_values(spelling: str, has_clock: bool, missing: list[str], column: pa.Array) -> pa.Array:

@@ -93,6 +93,7 @@ CLEAN_BUT_ODD = {
     "positions": "0,1,2\n" + "0,1,1\n1,0,2\n2,2,0\n" * 3,
     "years": "name,2019,2020\n" + "".join(f"n{i},{2000 + i},{2020 - i}\n" for i in range(9)),
     "product numbers": "877,12,1043,y\n" + "0,1,1,a\n1,0,0,b\n" * 4,
+    "months and ranges": "2024-01,0-10,1\n" + "1,2,0\n3,4,1\n" * 3,
     "baskets": "bread,milk,eggs\n" + "bread,,eggs\n,milk,\nbread,milk,eggs2\n" * 4,
     "a name among its values": "other,kind,y\n" + "other,p,a\nsame,q,b\n" * 4,
     "a word first": "doors,y\n5more,a\n" + "2,b\n3,b\n" * 40 + "4,a\n",
