@@ -193,6 +193,8 @@ class ParquetFragment(FileFragment):
 
     def _unit_for_int96(self, opener: Opener, footer: pq.FileMetaData, read: list[str]) -> str:
         """Nanoseconds, as Spark and Hive store them, unless some date would wrap around."""
+        if not any(pa.types.is_timestamp(self._header.schema.field(name).type) for name in read):
+            return "ns"
         columns = [leaf.path for leaf in footer.schema if leaf.physical_type == "INT96"]
         if set(columns).isdisjoint(read):
             return "ns"

@@ -108,7 +108,7 @@ class DelimitedFile(GridFile):
             given = given or stated[1]
             text = text[stated.end() :]
         splits = {}
-        for delimiter in [given] if given else DELIMITERS:
+        for delimiter in [given] if given else _candidates(text):
             splits[delimiter] = list(islice(split_records(text, delimiter, "lenient"), HEAD_ROWS))
         best = max(splits, key=lambda delimiter: self._merit(splits[delimiter]))
         return best, splits[best]
@@ -151,7 +151,7 @@ class DelimitedFile(GridFile):
         except pa.ArrowInvalid:
             return None
         # A line break in a value may be meant, or a stray quote may have swallowed rows.
-        if has_quotes and _has_line_breaks(table):
+        if has_quotes and _has_line_breaks(table) and not _is_well_quoted(chunk, self.delimiter):
             return None
         return table
 
@@ -177,6 +177,12 @@ class DelimitedFile(GridFile):
         return lines
 
 
+def _candidates(text: str) -> list[str]:
+    """The delimiters worth trying. All that the text lacks split it alike, so one will do."""
+    absent = [delimiter for delimiter in DELIMITERS if delimiter not in text]
+    return [delimiter for delimiter in DELIMITERS if delimiter not in absent[1:]]
+
+
 def _decimal_columns(names: list[str], body: Sequence[Row]) -> set[str]:
     whole_rows = [row for row in body if len(row) == len(names)]
     decimals = set()
@@ -193,6 +199,14 @@ def _has_line_breaks(table: pa.Table) -> bool:
         if pc.match_substring(one_chunk(column).dictionary, "\n").true_count:
             return True
     return False
+
+
+def _is_well_quoted(chunk: bytes, delimiter: str) -> bool:
+    """Whether every quote encloses a whole field, or is doubled within one."""
+    ends = rf"\x{ord(delimiter):02x}\r\n"
+    field = f'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
+    pattern = rf"\A{field}(?:[{ends}]{field})*\z"
+    return bool(pc.match_substring_regex(pa.array([chunk], pa.large_binary()), pattern)[0].as_py())
 
 
 def _of_width(records: Iterator[Record], width: int) -> Iterator[Row]:

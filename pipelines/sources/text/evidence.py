@@ -50,8 +50,7 @@ class Evidence:
         evidence.has_missing_words = len(texts) < len(distinct) - distinct.null_count
         evidence.is_code = _any_match(texts, _CODE)
         evidence.has_symbols = _any_match(texts, _SYMBOL)
-        first_words = pc.ascii_lower(texts[:FIRST_TRIED])
-        evidence.is_boolean = not pc.is_in(first_words, pa.array(TRUTH_WORDS)).false_count
+        evidence.is_boolean = all(text.as_py().lower() in TRUTH_WORDS for text in texts)
 
         parsed = evidence._try(NUMBERS, texts, _not_matching(texts, _NUMBER_SHAPE))
         are_numbers = any(map(evidence.fits, NUMBERS))

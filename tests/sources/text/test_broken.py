@@ -57,3 +57,9 @@ def test_the_remedies_for_a_stray_word(tmp_path):
         "oops"
         in tan.fit(path, "churned", categorical="tenure").trained.model.schema.variables[-1].values
     )
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    path = written(tmp_path, "a.csv", 'x,y\np,a\n"q,b\np,a\n5" nail,b\np,a\n')
+    with pytest.raises(tan.TanError, match="line 3 has an unclosed quote"):
+        tan.fit(path, "y")
