@@ -26,6 +26,7 @@ TEMPORAL = ("date", "timestamp")
 NULL_MARK = "?"  # null in a categorical column, unless training met it as a value
 # Up to this many edges, summed comparisons beat the unpredictable branches of a binary search.
 FEW_EDGES = 48
+CACHED_NUMBERS = 2**16  # so many stay in the CPU's cache while they are compared with every edge
 CLASS = -1  # the class, where attributes are numbered from 0
 
 
@@ -164,23 +165,25 @@ class Variable:
 
     def bin_codes(self, numbers: Floats) -> Ints:
         """`bin_code` for a float64 array."""
-        edges = self.edges or ()
-        codes: Ints
-        if len(edges) > FEW_EDGES:
-            codes = np.searchsorted(edges, numbers).astype(self.dtype)
-        else:
-            codes = np.zeros(len(numbers), self.dtype)
-            above = np.empty(len(numbers), np.bool_)
-            for edge in edges:
-                codes += np.greater(numbers, edge, out=above).view(np.uint8)
-        for stored, code in self.float32_codes.items():
-            is_stored = numbers == stored
-            if is_stored.any():
-                codes[is_stored] = code
-        missing = np.isnan(numbers)
-        if missing.any():
-            codes[missing] = self.null_code
+        codes = np.zeros(len(numbers), self.dtype)
+        for start in range(0, len(numbers), CACHED_NUMBERS):
+            block = slice(start, start + CACHED_NUMBERS)
+            self._add_bin_codes(numbers[block], codes[block])
         return codes
+
+    def _add_bin_codes(self, numbers: Floats, codes: Ints) -> None:
+        edges = self.edges or ()
+        marks = np.empty(len(numbers), np.bool_)
+        if len(edges) > FEW_EDGES:
+            codes[:] = np.searchsorted(edges, numbers)
+        else:
+            for edge in edges:
+                codes += np.greater(numbers, edge, out=marks).view(np.uint8)
+        for stored, code in self.float32_codes.items():
+            if np.equal(numbers, stored, out=marks).any():
+                codes[marks] = code
+        if np.isnan(numbers, out=marks).any():
+            codes[marks] = self.null_code
 
     def _bin_names(self) -> list[str]:
         if self.edges is None:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tan_core.schema import Schema, Variable
-from tan_core.spellings import FRACTION, TRUTH_DIGITS, is_word, value_key
+from tan_core.spellings import FRACTION, TRUTH_DIGITS, is_word, span_keys, value_key
 
 from .profile import Profile
 from .roles import Roles
@@ -66,6 +66,10 @@ def _new_names(column: _Column) -> dict[str, str]:
     known: Collection[str] = column.known.codes if column.known else ()
     spellings = list({*column.rows, *known})
     keys = list(map(value_key, spellings))
+    if column.known and column.known.is_format_1:  # it named durations in another way
+        for position, spelling in enumerate(spellings):
+            if spelling in known:
+                keys[position] = min(span_keys(spelling), default=keys[position])
     if len(set(keys)) == len(keys):
         return {}
     groups = defaultdict(list)
@@ -87,7 +91,7 @@ def _new_names(column: _Column) -> dict[str, str]:
 
 
 def _are_one_value(key: str, group: list[str], column: _Column) -> bool:
-    if column.is_declared and any(map(is_word, group)):
+    if column.is_declared and all(map(is_word, group)):
         return len({unicodedata.normalize("NFC", spelling) for spelling in group}) == 1
     # As text, 3.1 and 3.10 may be two versions, or two diagnoses.
     is_fraction = ":" not in key and re.match(FRACTION, key)

@@ -55,6 +55,7 @@ class FilteredFragment(DerivedFragment):
     def __init__(self, inner: Fragment, rule: str, needs: Sequence[str], is_pure: bool) -> None:
         super().__init__(inner, rule)
         self.is_whole = False
+        self.conditions = (*inner.conditions, rule)
         self._needs = tuple(needs or inner.columns[:1])
         self._pinned: _Choice | None = None
         if not is_pure:

@@ -28,6 +28,7 @@ class Fragment(ABC):
     """It holds no open resource, so it can be sent to a worker."""
 
     is_whole = True  # no filter chooses among its rows
+    conditions: tuple[str, ...] = ()  # of the filters that tan itself runs on its rows
     is_ordered = True  # its rows come in an order that the user can rely on
 
     def __init__(self, name: str, values: Mapping[str, Any] | None = None) -> None:
@@ -144,6 +145,7 @@ class DerivedFragment(Fragment):
         self.rule = rule
         self.is_whole = inner.is_whole
         self.is_ordered = inner.is_ordered
+        self.conditions = inner.conditions
         self.former_names = dict(inner.former_names)
         self.declared_types = inner.declared_types
 

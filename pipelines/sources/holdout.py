@@ -80,18 +80,24 @@ class SplitFragment(DerivedFragment):
     def _by_values(self, request: Request) -> Iterator[Batch]:
         """Both passes ask for the same columns, so a database is fetched once, in one order."""
         columns = tuple(sorted(self.inner.columns))
-        verbatim = Request(columns, dict.fromkeys(columns, "verbatim")).sharing(request)
+        as_written = [name for name in columns if not self._is_hashed_as_typed(name)]
+        verbatim = Request(columns, dict.fromkeys(as_written, "verbatim")).sharing(request)
         choice = (self.inner, self.lots, tuple(self.hashed))
         held = request.memo.remember(choice, lambda: self._held_bits(verbatim))
         read_as = dict(verbatim.read_as)
         for name in request.columns:
-            del read_as[name]
+            read_as.pop(name, None)
         read_as.update(request.read_as)
         start = 0
         for table in in_order(call, self.inner.batches(replace(verbatim, read_as=read_as))):
             is_held = held.mask(start, len(table))
             yield partial(keep_rows, table.select(request.columns), is_held == self.held_out)
             start += len(table)
+
+    def _is_hashed_as_typed(self, column: str) -> bool:
+        """Whether its name occurs in a filter. Stored versions chose their rows by this rule."""
+        name = column.casefold().replace('"', '""')
+        return any(name in condition.casefold() for condition in self.conditions)
 
     def _held_bits(self, verbatim: Request) -> RowBits:
         """A bit for each row, set where it is held out."""

@@ -7,6 +7,7 @@ import pytest
 
 import tan_pipelines as tan
 from tan_pipelines.config.source import SourceSettings
+from tan_pipelines.sources.holdout import Holdout
 from tan_pipelines.sources.opening import open_source
 from tan_pipelines.sources.request import Request
 from tests.support import churn, cli, contents, read_scores, write_partitions
@@ -103,3 +104,12 @@ def test_the_clock_is_read_once_in_a_run():
         first = ids(source)
         tan.fit(churn(), "churned")  # time passes
         assert ids(source) == first
+
+
+def test_a_filtered_text_file_holds_out_the_rows_that_it_always_has(tmp_path):
+    (tmp_path / "t.csv").write_text("id,paid\n" + "".join(f"{i},{i % 2}\n" for i in range(40)))
+    with open_source(SourceSettings.parse({"where": "paid = 1"}), tmp_path / "t.csv") as source:
+        kept = ids(Holdout(0.3, (), ("id", "paid")).training_rows(source))
+    rows = pl.DataFrame({"id": range(1, 40, 2), "paid": 1})  # both were hashed as numbers
+    with open_source(SourceSettings.parse({}), rows) as source:
+        assert kept == ids(Holdout(0.3, (), ("id", "paid")).training_rows(source))
