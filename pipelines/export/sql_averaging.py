@@ -70,10 +70,12 @@ def _guesses(guesser: Guesser, attributes: Sequence[int], cells: Cells) -> list[
         f"SELECT row_id, missing, candidate, odds / sum(odds) {own} AS chance\n"
         f"FROM ({odds}) AS scaled WHERE odds > {NEGLIGIBLE_ODDS}"
     )
+    # The grouping changes no row. Without it SQLite expects very few, and scans them for each join.
+    guesses = f"SELECT * FROM ({chances}) AS chances GROUP BY row_id, missing, candidate, chance"
     return [
         values_table("tan_clue_logs", ["clue", "candidate", "v"], logs),
         named_query("tan_clues", union_all(clues)),
-        named_query("tan_guesses", chances, keep=True),
+        named_query("tan_guesses", guesses, keep=True),
     ]
 
 

@@ -138,3 +138,17 @@ def test_rare_nulls_and_many_levels_are_averaged_out(run):
     frame = made_awkward(model, rows.head(150))
     assert frame["plan"].null_count() and frame["shop"].null_count()
     assert_same_scores(run(model, frame), model, frame)
+
+
+def test_sqlite_averages_in_time_that_grows_with_the_rows_alone():
+    sql = tan.fit(chained(), "y").export("sql", table="t", dialect="sqlite")
+
+    def steps(rows):
+        ticks = []
+        connection = sqlite3.connect(":memory:")
+        with_unseen(chained(rows), ATTRIBUTES).to_pandas().to_sql("t", connection)
+        connection.set_progress_handler(lambda: ticks.append(1), 1000)
+        connection.execute(sql).fetchall()
+        return len(ticks)
+
+    assert steps(800) < 5 * steps(200)
