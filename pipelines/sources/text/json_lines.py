@@ -12,18 +12,14 @@ import pyarrow as pa
 from tan_core.errors import TanError
 
 from ..request import Batch
-from .cells import TYPED, table_of_rows
+from .cells import TYPED
 from .decoding import utf8_pieces, whole_lines
 from .text_file import Readings, TextFile
 
-
-class _Number(str):
-    """A number as it is spelled, so that a long one or a key such as 1.60 loses nothing."""
-
-    __slots__ = ()
-
-
-_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number)
+# Numbers keep their spelling, so that a long one or a key such as 1.60 loses nothing.
+_mark = TYPED.__add__
+_DECODER = json.JSONDecoder(parse_int=_mark, parse_float=_mark, parse_constant=_mark)
+_ESCAPED_MARK = json.dumps(TYPED).strip('"')
 
 
 class JsonLines(TextFile):
@@ -72,16 +68,17 @@ class JsonLines(TextFile):
         return value
 
     def _table(self, objects: list[dict[str, Any]]) -> pa.Table:
-        rows = [list(map(_cell, map(each.get, self._keys))) for each in objects]
-        return table_of_rows(rows, len(self._keys))
+        columns = []
+        for key in self._keys:
+            values = [each.get(key) for each in objects]
+            cells = [value if type(value) is str else _cell(value) for value in values]
+            columns.append(pa.array(cells, pa.string()))
+        return pa.Table.from_arrays(columns, self._keys)
 
 
-def _cell(value: Any) -> str:
-    kind = type(value)
-    if kind is str:
-        return str(value)
-    if kind is _Number:
-        return TYPED + str(value)
-    if kind is bool:
+def _cell(value: bool | list[Any] | dict[str, Any] | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
         return TYPED + str(value).lower()
-    return "" if value is None else json.dumps(value)
+    return json.dumps(value).replace(_ESCAPED_MARK, "")
