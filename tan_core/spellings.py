@@ -64,6 +64,16 @@ def value_key(text: str) -> str:
     return unicodedata.normalize("NFC", key) if is_decomposed else key
 
 
+def value_keys(texts: list[str]) -> list[str]:
+    """`value_key` of each. Long lists are mostly identifiers, for which lower case is enough."""
+    together = " ".join(texts).lower()
+    if together.isascii() and not any(sign in together for sign in (".", ":", *TRUTH_DIGITS)):
+        keys = list(map(str.lower, texts))
+        if "e-" not in together or not any(map(_TINY.match, keys)):
+            return keys
+    return list(map(value_key, texts))
+
+
 def is_word(text: str) -> bool:
     """Whether a text is anything but a number, a truth value or a time."""
     key = value_key(text)

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tan_core.schema import Schema, Variable
-from tan_core.spellings import FRACTION, TRUTH_DIGITS, is_word, span_keys, value_key
+from tan_core.spellings import FRACTION, TRUTH_DIGITS, is_word, span_keys, value_key, value_keys
 
 from .profile import Profile
 from .roles import Roles
@@ -64,8 +64,8 @@ def merge_spellings(profile: Profile, roles: Roles, known: Schema | None) -> lis
 def _new_names(column: _Column) -> dict[str, str]:
     """The name of each spelling that is to count under another."""
     known: Collection[str] = column.known.codes if column.known else ()
-    spellings = list({*column.rows, *known})
-    keys = list(map(value_key, spellings))
+    spellings = list({*column.rows, *known} if known else column.rows)
+    keys = value_keys(spellings)
     if column.known and column.known.is_format_1:  # it named durations in another way
         for position, spelling in enumerate(spellings):
             if spelling in known:
