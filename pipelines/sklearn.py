@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from .api import fit
 from .classifier import Classifier
+from .report.importance import column_importance
 from .runtime.extras import require
 from .sources.frames import frame_fragment
 from .sources.request import Request
@@ -18,7 +19,8 @@ require("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
 from sklearn.utils import multiclass, validation  # noqa: E402
 
-_TARGET, _WEIGHT = "(target)", "(weight)"
+_TARGET = "(target)"
+_WEIGHT = "(weight)"
 
 
 class TanClassifier(ClassifierMixin, BaseEstimator):
@@ -62,6 +64,7 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone."""
         self.__dict__.pop("model_", None)
         return self._learn(X, y, None, sample_weight)
 
@@ -70,6 +73,7 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         return self._learn(X, y, classes, sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Shaped (rows, classes), in the order of `classes_`."""
         validation.check_is_fitted(self, "model_")
         table = self._table(X, reset=False)
         found = self.model_.predict_proba(table, max_unseen=1).to_numpy()
@@ -77,7 +81,25 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         probabilities[:, self._positions(self.model_.classes)] = found
         return probabilities
 
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logs of `predict_proba`. They are finite, even for a class that had no rows."""
+        return np.asarray(np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny)))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Of two classes the log odds of the second, and otherwise each class's log probability."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far the columns move the scores; 0 for one that is unused."""
+        validation.check_is_fitted(self, "model_")
+        by_name = column_importance(self.model_.trained)
+        importances = np.array([by_name.get(name, 0.0) for name in self.column_names_])
+        return np.asarray(importances / (importances.sum() or 1.0))
+
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row, under any threshold or costs in `options`."""
         validation.check_is_fitted(self, "model_")
         predicted = self.model_.predict(self._table(X, reset=False), max_unseen=1)
         names, rows = np.unique(predicted.to_numpy().astype(str), return_inverse=True)
@@ -87,14 +109,15 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         is_first = not hasattr(self, "model_")
         if y is None:
             raise ValueError("TanClassifier requires y to be passed, but the target y is None")
-        table, y = self._table(X, reset=is_first), validation.column_or_1d(y, warn=True)
+        table = self._table(X, reset=is_first)
+        y = validation.column_or_1d(y, warn=True)
         validation.assert_all_finite(y, input_name="y")
         multiclass.check_classification_targets(y)
         weights = validation._check_sample_weight(sample_weight, y)
         validation.check_consistent_length(np.empty(len(table)), y)
-        known = [
-            each for each in (classes, None if is_first else self.classes_) if each is not None
-        ]
+        known = [] if is_first else [self.classes_]
+        if classes is not None:
+            known.append(classes)
         self.classes_: np.ndarray = multiclass.unique_labels(y, *known)
         if is_first and len(np.unique(y[weights > 0])) < 2:
             raise ValueError("TanClassifier cannot start from one class, or from zero weights")

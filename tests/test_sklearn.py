@@ -37,3 +37,18 @@ def test_partial_fit_equals_one_fit():
     for rows in np.array_split(np.argsort(y == "c2", kind="stable"), 4):
         pieces.partial_fit(X[rows], y[rows], classes=["c0", "c1", "c2"])
     assert_close(pieces.predict_proba(X), TanClassifier().fit(X, y).predict_proba(X))
+
+
+def test_log_probabilities_decisions_and_importances():
+    frame = churn().select("tenure", "spend", "churned").to_pandas()
+    label = frame.pop("churned")
+    frame.insert(0, "noise", np.random.default_rng(0).integers(0, 4, len(frame)))
+    frame["empty"] = None
+    fitted = TanClassifier().fit(frame, label)
+    no, yes = fitted.predict_proba(frame).T
+    assert_close(np.exp(fitted.predict_log_proba(frame))[:, 1], yes)
+    assert_close(fitted.decision_function(frame), np.log(yes / no))
+    shares = dict(zip(frame.columns, fitted.feature_importances_, strict=True))
+    assert sum(shares.values()) == pytest.approx(1)
+    assert shares["tenure"] > 5 * shares["noise"] and shares["empty"] == 0
+    assert not hasattr(TanClassifier(), "feature_importances_")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from importlib.abc import MetaPathFinder
 from typing import Any
@@ -15,6 +17,8 @@ from ..runtime.secrets import without_password
 from . import checking, evaluating, inspecting, running, versions
 from .options import verbose
 
+# Imports make many objects and no garbage, and by default Python looks for some after every 700.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 COMMANDS = [
     running.train,
     running.score,
@@ -63,6 +67,8 @@ def start() -> None:
     """The program, as opposed to the commands, which tests call within their own process."""
     if sys.argv[1:2] not in (["run"], ["serve"]):  # Dask may need it
         sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # the last collection would only delay the exit
     main(prog_name="tan")
 
 

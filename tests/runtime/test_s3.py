@@ -84,12 +84,7 @@ def test_a_failed_or_killed_write_publishes_nothing(bucket, monkeypatch, tmp_pat
     assert "Uploads" not in boto3.client("s3").list_multipart_uploads(Bucket=bucket[5:])
 
 
-LOOKS_BESIDE = pytest.mark.xfail(
-    reason="RecordsFolder.claim reads beside the scores", raises=OSError
-)
-
-
-@pytest.mark.parametrize("may_read_all", [True, pytest.param(False, marks=LOOKS_BESIDE)])
+@pytest.mark.parametrize("may_read_all", [True, False])
 def test_scoring_with_rights_to_the_prefix_only(may_read_all, bucket, local_job, monkeypatch):
     def is_denied(request):
         is_allowed_read = may_read_all and request.method in ("GET", "HEAD")

@@ -40,10 +40,16 @@ class RecordsFolder:
         try:
             (self.root / ".keep").write_bytes(b"")
         except OSError:
-            if self.root == self._inside or self._file("partitions").is_file():
+            if self.root == self._inside or self._has_records():
                 raise
             self.root = self._inside
             self.claim()
+
+    def _has_records(self) -> bool:
+        try:
+            return self._file("partitions").is_file()
+        except OSError:  # a run that may not even look there has never written there
+            return False
 
     @property
     def drafts(self) -> Location:
