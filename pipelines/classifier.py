@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tan_core import graph
 
+from .config.export import ExportSettings
 from .config.keywords import SourceKeywords
 from .config.source import SourceSettings
 from .evaluation.saved import evaluate_saved
@@ -120,9 +121,14 @@ class Classifier:
         """One row's contributions, strongest first, with the training counts behind each."""
         return explaining.explain_one(self._predictor, row, toward, interactions)
 
-    def evaluate(self, data: Any, **options: Unpack[SourceKeywords]) -> dict[str, Any]:
-        """Metrics on labelled rows: `accuracy`, `auc`, `log_loss`, `confusion` and more."""
-        evaluation = evaluate_saved([self._predictor], SourceSettings.parse(options), data)
+    def evaluate(
+        self, data: Any, by: str | None = None, **options: Unpack[SourceKeywords]
+    ) -> dict[str, Any]:
+        """Metrics on labelled rows: `accuracy`, `auc`, `log_loss`, `confusion` and more.
+
+        With `by`, they are also given for each value of that column.
+        """
+        evaluation = evaluate_saved([self._predictor], SourceSettings.parse(options), data, by)
         (result,) = evaluation["results"]
         return dict(result)
 
@@ -139,7 +145,7 @@ class Classifier:
 
     def export(self, format: str = "sql", **options: Any) -> str:
         """The model as text: `sql` (with `table` and `dialect`), or any other `tan export` has."""
-        return export(self.trained, format, **options)
+        return export(self.trained, ExportSettings.parse({"format": format, **options}))
 
     def report(
         self, out: str | os.PathLike[str], data: Any = None, **options: Unpack[SourceKeywords]

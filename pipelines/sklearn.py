@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from tan_core.spellings import value_key
+
 from .api import fit
 from .classifier import Classifier
 from .report.importance import column_importance
@@ -119,6 +121,7 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
         if classes is not None:
             known.append(classes)
         self.classes_: np.ndarray = multiclass.unique_labels(y, *known)
+        self._name_classes(is_first)
         if is_first and len(np.unique(y[weights > 0])) < 2:
             raise ValueError("TanClassifier cannot start from one class, or from zero weights")
         labels = pa.array(self._names()).take(np.searchsorted(self.classes_, y))
@@ -132,8 +135,21 @@ class TanClassifier(ClassifierMixin, BaseEstimator):
             self.model_ = self.model_.update(table)
         return self
 
+    def _name_classes(self, is_first: bool) -> None:
+        """Every label is a class of its own here, so none gets a name that tan would merge."""
+        names: dict[Any, str] = {} if is_first else self.class_names_
+        taken = set(map(value_key, names.values()))
+        for label in self.classes_.tolist():
+            if label not in names:
+                name = str(label).strip() or "(blank)"
+                while value_key(name) in taken:
+                    name = f"({name})"
+                names[label] = name
+                taken.add(value_key(name))
+        self.class_names_: dict[Any, str] = names
+
     def _names(self) -> list[str]:
-        return [str(label).strip() or "(blank)" for label in self.classes_.tolist()]
+        return [self.class_names_[label] for label in self.classes_.tolist()]
 
     def _positions(self, names: list[str]) -> list[int]:
         return list(map(self._names().index, names))

@@ -3,7 +3,7 @@
     p(child | given) = (n + m * base) / (N + m)
 
 where n is a cell's count, N the total over the child's levels, and `base` is either uniform or the
-table with the last given variable dropped.
+table with the last given variable dropped. Bins that would break a column's trend are pooled.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .counts import Counts, Scope
+from .monotonic import pooled_bins
 from .schema import CLASS, Floats, Schema
 
 # The values of m to choose from. Likelihood is flat in m, so steps of four are fine enough.
@@ -130,6 +131,13 @@ def fit_table(
     assert best is not None
     strength, spread, shared, totals = best
     probabilities = (shared + strength * prior) / (totals[:, None] + strength)
+    if conditional.child == CLASS and len(conditional.given) == 1:
+        smoothed = shared + strength * prior
+        for run in pooled_bins(smoothed, counts.schema.variables[conditional.given[0]]):
+            probabilities[run] = smoothed[run].sum(axis=0) / smoothed[run].sum()
+            shared = shared.copy()
+            shared[run] = shared[run].sum(axis=0)
+            totals[run] = totals[run].sum()
     held_out = (shared - own + strength * prior_held_out) / (totals[:, None] - own + strength)
     table = Table(
         conditional,

@@ -28,7 +28,7 @@ def positive_class(target: Variable, named: str | None) -> int | None:
         return None
     if named is not None:
         return class_index(target, named)
-    first, second = target.values
+    first, second = map(str, target.labels)
     return 0 if _is_negative(second) and not _is_negative(first) else 1
 
 
@@ -45,7 +45,7 @@ def class_prior(target: Variable, counts: Floats, shares: Mapping[str, float]) -
     for name, share in shares.items():
         code = class_index(target, name)
         if prior[code] not in (0, share):
-            raise TanError(f"prior: the class {target.values[code]!r} is given two shares")
+            raise TanError(f"prior: the class {target.labels[code]!r} is given two shares")
         prior[code] = share
     rest = prior == 0
     if rest.any():

@@ -109,8 +109,11 @@ class Guesser:
         pairs = known_pairs(self.model.counts, self.model.used)
         neighbours: dict[int, dict[int, Floats]] = {attribute: {} for attribute in self.model.used}
         for first, second in linked_pairs(pairs):
-            neighbours[first][second] = pairs[first, second]
-            neighbours[second][first] = pairs[first, second].T
+            # As a clue to another attribute, a monotonic one could move a score the wrong way.
+            if second not in self.model.schema.monotonic:
+                neighbours[first][second] = pairs[first, second]
+            if first not in self.model.schema.monotonic:
+                neighbours[second][first] = pairs[first, second].T
         return neighbours
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
 import numpy as np
 
-from .counts import Counts
+from .counts import Counts, Scope
 from .dependence import Dependence
 from .estimate import estimate
 from .kinds import KINDS
@@ -25,9 +26,7 @@ class Learned:
 
     member: Member
     dependence: Dependence
-    left_out: dict[int, str] = field(
-        default_factory=dict
-    )  # each attribute that was not selected, and why
+    left_out: dict[int, str] = field(default_factory=dict)  # unselected attributes, and why
     arcs_dropped: int = 0  # to keep exact inference within memory
 
 
@@ -39,10 +38,10 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
     learner = import_module(f".learners.{kind}", __package__).learn
     if KINDS[kind].learns == "terms":
         return Learned(learner(dependence, options, resampled), dependence, left_out)
-    networks = learner(dependence, options)
     if options.chosen_estimator == "weighted" and attributes:
-        terms = weigh(network_terms(networks, dependence.relevance), counts, resampled)
+        terms = weigh(_weighted_scopes(learner, dependence, options), counts, resampled)
         return Learned(terms.member(), dependence, left_out)
+    networks = learner(dependence, options)
     summable = []
     arcs_dropped = 0
     for network in networks:
@@ -50,6 +49,21 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
         summable.append(thinned)
         arcs_dropped += dropped
     return Learned(estimate(summable, counts, options), dependence, left_out, arcs_dropped)
+
+
+def _weighted_scopes(
+    learner: Callable[[Dependence, Options], list[Network]],
+    dependence: Dependence,
+    options: Options,
+) -> list[Scope]:
+    """A monotonic attribute has only a term of its own, so the structure is learned without it."""
+    monotonic = set(dependence.counts.schema.monotonic).intersection(dependence.attributes)
+    own_terms: list[Scope] = [(attribute,) for attribute in sorted(monotonic)]
+    others = [attribute for attribute in dependence.attributes if attribute not in monotonic]
+    if not others:
+        return own_terms
+    among_others = Dependence(dependence.counts, others) if monotonic else dependence
+    return own_terms + network_terms(learner(among_others, options), dependence.relevance)
 
 
 def refresh(

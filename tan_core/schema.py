@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,7 @@ class Variable:
     has_null: bool = False
     # Made by format 1, whose counts rest on narrower matching: by letter case, and by exact floats.
     is_format_1: bool = False
+    trend: int = 0  # 1 or -1 if the second of two classes may only rise or only fall along the bins
 
     @cached_property
     def bins(self) -> int:
@@ -219,7 +220,12 @@ class Schema:
     @property
     def classes(self) -> tuple[str, ...]:
         """The names of the classes, in the order of their codes."""
-        return self.target.values
+        return cast(tuple[str, ...], self.target.labels)  # the target has no null level
+
+    @cached_property
+    def monotonic(self) -> tuple[int, ...]:
+        """The attributes with a trend. They take no part in any other attribute's tables."""
+        return tuple(position for position, each in enumerate(self.variables) if each.trend)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:

@@ -14,10 +14,11 @@ from dataclasses import replace
 import numpy as np
 
 from .conditionals import STRENGTHS, Backoff, Conditional, Fitted
+from .copies import independence
 from .counts import Counts, Scope
 from .model import Component, Factor, Member
-from .sample import Sample, draw, patterns_per_class
-from .schema import CLASS, Floats, Ints, Schema
+from .sample import draw, patterns_per_class
+from .schema import CLASS, Floats, Ints
 from .softmax_fit import Penalty, SoftmaxProblem, Solution, Terms
 from .structure import Network
 
@@ -36,12 +37,6 @@ MAIN_CENTRE = 0.3
 INTERACTION_RIDGE = 6.0
 FEW_ROWS = 100  # at which the ridge is twice as firm
 TINY_ROWS = 30  # at which half of the pull toward naive Bayes is left
-
-RESAMPLED_UNIT = 2.0  # how often a bootstrap replicate holds a row, as seen from one of its copies
-# Equal rows are left out together up to this many times a row's usual count, so that a heavier or
-# more often copied row does not vouch for itself. Never over one row, where rows are not copies.
-HEAVIEST_LIGHT_ROW = 8
-HEAVIEST_COPIED_ROW = 2
 
 
 def class_tables(counts: Counts, unit: float = 1.0) -> Backoff:
@@ -87,9 +82,9 @@ class WeightedTerms:
         per_class = min(patterns_per_class(counts.schema), max(affordable, FEWEST_PER_CLASS))
         sample = draw(counts.source.sample(), class_counts, per_class)
         self.sample = sample
-        unit = RESAMPLED_UNIT if resampled else independent_row(sample, counts.schema)
-        own_count = min(HEAVIEST_LIGHT_ROW * unit, 1) if unit <= 1 else HEAVIEST_COPIED_ROW * unit
-        self.left_out = np.minimum(sample.copies, own_count)
+        worth = independence(sample, counts.schema, resampled)
+        unit = worth.unit
+        self.left_out = worth.own
         self.tables = class_tables(counts, unit)
         shares = self.tables(Conditional(CLASS)).table.probabilities
         # Sampling adds noise, so rows count only for what the sample can tell about them.
@@ -148,7 +143,9 @@ class WeightedTerms:
         ridge = np.where(is_main, MAIN_RIDGE, self.interaction_ridge) * (1 + FEW_ROWS / rows)
         move = min(1 / max(is_main.sum(), 1), 1 - MAIN_CENTRE)
         centre = MAIN_CENTRE + TINY_ROWS / (TINY_ROWS + rows) * move
-        return Penalty(ridge, np.where(is_main, centre, 0.0), non_negative=~is_main)
+        variables = self.counts.schema.variables
+        has_trend = np.array([variables[scope[0]].trend != 0 for scope in scopes], np.bool_)
+        return Penalty(ridge, np.where(is_main, centre, 0.0), non_negative=~is_main | has_trend)
 
     def refit(self, tolerance: float = 1e-4) -> None:
         """Fit the weights, starting from the last ones."""
@@ -194,22 +191,3 @@ def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 
         terms.add(scope, values)
     terms.refit()
     return terms
-
-
-def independent_row(sample: Sample, schema: Schema) -> float:
-    """The count that one independent row adds: 1, unless rows were copied or weigh less.
-
-    Rows are taken for copies when most patterns repeat although far more were possible, no single
-    attribute explains them, and repeats seldom differ in class.
-    """
-    typical = float(np.median(sample.copies))
-    if typical <= 1:
-        return typical
-    distinct = len(np.unique(sample.hashes))
-    # Each test has a margin, because taking real repeats for copies would waste their evidence.
-    could_differ = distinct < math.prod(schema.sizes) // 4
-    beyond_one_attribute = distinct > 2 * max(schema.sizes, default=1)
-    agree_on_class = len(sample) < 1.25 * distinct
-    if could_differ and beyond_one_attribute and agree_on_class:
-        return typical
-    return 1.0

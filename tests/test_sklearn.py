@@ -52,3 +52,10 @@ def test_log_probabilities_decisions_and_importances():
     assert sum(shares.values()) == pytest.approx(1)
     assert shares["tenure"] > 5 * shares["noise"] and shares["empty"] == 0
     assert not hasattr(TanClassifier(), "feature_importances_")
+
+
+def test_labels_that_tan_would_merge_each_keep_their_probability():
+    for labels in (["a", "A", " a"], ["1", "1.0", "True"]):
+        model = TanClassifier().fit([[0], [1], [2]] * 20, labels * 20)
+        assert model.predict([[0], [1], [2]]).tolist() == labels
+        assert model.predict_proba([[0]]).min() > 0

@@ -14,7 +14,7 @@ from tan_core.errors import TanError
 
 from ..report.text import printable
 from ..runtime.secrets import without_password
-from . import checking, evaluating, inspecting, running, versions
+from . import checking, evaluating, explaining, exporting, reporting, running, versions
 from .options import verbose
 
 # Imports make many objects and no garbage, and by default Python looks for some after every 700.
@@ -30,9 +30,9 @@ COMMANDS = [
     checking.verify,
     checking.monitor,
     checking.drift,
-    inspecting.explain,
-    inspecting.report,
-    inspecting.export,
+    explaining.explain,
+    reporting.report,
+    exporting.export,
     versions.models,
     versions.promote,
 ]

@@ -58,6 +58,8 @@ class FitKeywords(SourceKeywords, total=False):
     """A column whose numbers are codes, not amounts."""
     weight: str | None
     """A column of row weights or counts."""
+    weight_type: Literal["auto", "counts", "importance"]
+    """Whether weights count equal rows, or say how much each matters."""
     text: str | Sequence[str]
     """A column of free text."""
     tokens: Literal["counts", "presence"]
@@ -78,6 +80,12 @@ class FitKeywords(SourceKeywords, total=False):
     """Quantile or equal-width bins."""
     column_bins: Mapping[Any, Any]
     """One column's bins: age=mdl, age=width:8 or age=18,65:young,adult,old."""
+    monotonic: Mapping[Any, Any]
+    """The positive class may only rise, or only fall, with a column: age=down."""
+    min_class_rows: int
+    """Pool or drop the classes with fewer rows."""
+    small_classes: Literal["pool", "drop"]
+    """Join such classes as one, or leave their rows out."""
     max_levels: int
     """Rarer levels than these pool."""
     max_tokens: int

@@ -13,6 +13,8 @@ from tan_core.options import BinMethod, EdgeScore, Estimator, NetworkScore
 
 from .base import Names, Settings, Text
 
+WeightType = Literal["auto", "counts", "importance"]
+
 MAX_BINS = 1000
 # Without weights, nothing holds back a table of many thin cells, so bins are coarser.
 GENERATIVE_BINS = 4
@@ -60,6 +62,9 @@ class ColumnSettings(Settings):
     include: Names = Field([], description="A column to keep although it looks like an identifier.")
     categorical: Names = Field([], description="A column whose numbers are codes, not amounts.")
     weight: Text | None = Field(None, description="A column of row weights or counts.")
+    weight_type: WeightType = Field(
+        "auto", description="Whether weights count equal rows, or say how much each matters."
+    )
     text: Names = Field([], description="A column of free text.")
     tokens: Literal["counts", "presence"] = Field("counts", description="How repeats count.")
     stop_words: Names = Field([], description="A word to ignore, or 'english' for a built-in list.")
@@ -67,6 +72,8 @@ class ColumnSettings(Settings):
 
 
 class LearnSettings(ColumnSettings):
+    """All that decides the model, given the rows."""
+
     kind: KindName = Field("tan", description="The kind of model.")
     estimator: Estimator | None = Field(
         None, description="How tables are estimated. Default: by kind, or laplace with alpha."
@@ -78,6 +85,13 @@ class LearnSettings(ColumnSettings):
     bins: int | None = Field(None, ge=2, le=MAX_BINS, description="Quantile or equal-width bins.")
     column_bins: dict[Text, Bins] = Field(
         {}, description="One column's bins: age=mdl, age=width:8 or age=18,65:young,adult,old."
+    )
+    monotonic: dict[Text, Literal["up", "down"]] = Field(
+        {}, description="The positive class may only rise, or only fall, with a column: age=down."
+    )
+    min_class_rows: int = Field(1, ge=1, description="Pool or drop the classes with fewer rows.")
+    small_classes: Literal["pool", "drop"] = Field(
+        "pool", description="Join such classes as one, or leave their rows out."
     )
     max_levels: int = Field(10_000, ge=1, le=60_000, description="Rarer levels than these pool.")
     max_tokens: int = Field(100_000, ge=1, description="The vocabulary of each text column.")
@@ -132,6 +146,12 @@ class LearnSettings(ColumnSettings):
             raise ValueError(f"kind {self.kind} works only with the {allowed} estimator")
         if self.threshold is not None and self.cost:
             raise ValueError("give threshold or cost, not both")
+        if self.monotonic and self.chosen_estimator != "weighted":
+            raise ValueError("monotonic works only with the weighted estimator")
+        if self.weight_type != "auto" and not self.weight:
+            raise ValueError("weight_type needs a weight")
+        if self.small_classes == "drop" and self.min_class_rows == 1:
+            raise ValueError("small_classes needs min_class_rows")
         return self
 
     def refuse_unused(self, kinds: Collection[str], also_set: Collection[str] = ()) -> None:
@@ -157,6 +177,13 @@ class LearnSettings(ColumnSettings):
         if "alpha" in self.model_fields_set and not self.text and "laplace" in estimators:
             return "laplace"
         return estimators[0]
+
+    @property
+    def chosen_weight_type(self) -> WeightType:
+        """The textbook estimator takes weights as they are, unless told otherwise."""
+        if self.weight_type == "auto" and self.chosen_estimator == "laplace":
+            return "counts"
+        return self.weight_type
 
     @property
     def chosen_edges(self) -> EdgeScore:

@@ -19,6 +19,7 @@ from ..encoding.design import retyped
 from ..encoding.merging import merge_spellings
 from ..encoding.profile import Profile, profile_rows
 from ..encoding.roles import Roles
+from ..encoding.small_classes import small_classes, spellings_of
 from ..runtime.digest import digest
 from ..runtime.progress import stage
 from ..runtime.threads import FanOut
@@ -54,7 +55,9 @@ class Corpus:
         self.roles = roles
         self.request = roles.request()
         self.decays = decays(len(partitions), settings.half_life)
-        self._binned = tuple(settings.column_bins)
+        self.weight_unit = 1.0  # the weight that counts as one row; the profile decides it
+        self._settings = settings
+        self._retyped: list[str] = []
         self._cache = cache
         self._fan_out = fan_out or starmap
         self._tokeniser = None
@@ -80,9 +83,10 @@ class Corpus:
         groups = [self._groups[position] for position in sorted(self._read)]
         return [partition.name for group in groups for partition in group.partitions]
 
-    def profile(self, known: Schema | None = None) -> Profile:
+    def profile(self, known: Schema | None = None, weight_unit: float | None = None) -> Profile:
         """The first pass. It also settles how columns whose type is in doubt are read, and which
-        spellings are one value. Values that a `known` schema has keep their names."""
+        spellings are one value. Values that a `known` schema has keep their names, and a
+        `weight_unit` that is given stays."""
         total = Profile()
         keys = [self._profile_key(position) for position in range(len(self._groups))]
         arguments = (self.roles, self._tokeniser, self.request)
@@ -90,15 +94,31 @@ class Corpus:
             profiles = self._gather(keys, _profile_group, arguments, entry_profile, profile_entry)
             for profile, decay in zip(profiles, self._group_decays, strict=True):
                 total.add(profile, self.roles.target, decay)
-        changes = retyped(total, self.roles, self._binned)
-        if not changes:
-            self.request.notes.extend(merge_spellings(total, self.roles, known))
-            return total
-        self.roles = replace(self.roles, forced={**self.roles.forced, **changes})
-        self.request = self.roles.request()
-        for name, read_as in changes.items():
-            self.request.notes.append(f"{name} is read as {read_as} throughout")
-        return self.profile(known)
+        changes = retyped(total, self.roles, self._settings.column_bins)
+        if changes:
+            self._retyped += changes
+            self._read_as(replace(self.roles, forced={**self.roles.forced, **changes}))
+            return self.profile(known, weight_unit)
+        spelled = total.classes
+        merged = merge_spellings(total, self.roles, known)
+        unit = weight_unit or total.weights.unit(self._settings.chosen_weight_type, total.rows)
+        total.count_in(unit)
+        small = small_classes(total, self._settings, known.target if known else None)
+        if small and self._settings.small_classes == "drop":
+            dropped = (*self.roles.dropped_classes, *spellings_of(small, total.classes, spelled))
+            self._read_as(replace(self.roles, dropped_classes=dropped))
+            return self.profile(known, weight_unit)
+        self.request.notes.extend(merged)
+        self.count_in(unit)
+        return total
+
+    def count_in(self, unit: float) -> None:
+        """Take this weight for one row. The cache keeps summed weights as they are, and they are
+        scaled on their way out, as by a decay."""
+        change = self.weight_unit / unit
+        self.weight_unit = unit
+        self.decays = [decay * change for decay in self.decays]
+        self._group_decays = [decay * change for decay in self._group_decays]
 
     def tally(self, schema: Schema, wanted: Wanted) -> Tally:
         """A later pass: the sum of every partition's tally, each times its decay."""
@@ -130,6 +150,16 @@ class Corpus:
             for rows in encoded_rows(group, self.roles, schema, self.request):
                 weights = np.ones(len(rows)) if rows.weights is None else rows.weights
                 yield replace(rows, weights=weights * self._group_decays[position])
+
+    def _read_as(self, roles: Roles) -> None:
+        """Notes on how the rows were read before no longer hold."""
+        self.roles = roles
+        self.request = roles.request()
+        for name in self._retyped:
+            self.request.notes.append(f"{name} is read as {roles.forced[name]} throughout")
+        if roles.dropped_classes:
+            dropped = ", ".join(roles.dropped_classes)
+            self.request.notes.append(f"small classes count as unlabelled: {dropped}")
 
     def _profile_key(self, position: int) -> str | None:
         content = self.content_keys[position]

@@ -12,6 +12,7 @@ from tan_core.schema import Schema, Variable
 from tan_core.sketch import Sketch
 
 from ..encoding.profile import ColumnProfile, Profile
+from ..encoding.row_weights import WeightProfile
 from ..runtime.digest import digest
 from .cache import Entry, json_array, json_value
 
@@ -29,6 +30,7 @@ def profile_entry(profile: Profile) -> Entry:
         "target_types": sorted(profile.target_types),
         "columns": columns,
         "tokens": list(profile.tokens),
+        "weights": vars(profile.weights),
     }
     entry = {"head": json_array(head)}
     if sketches:
@@ -46,6 +48,7 @@ def entry_profile(entry: Entry) -> Profile:
     text_names = head.pop("tokens")
     profile = Profile(**head | {"target_types": set(head["target_types"])})
     profile.class_rows = Counter(profile.class_rows)
+    profile.weights = WeightProfile(**head["weights"])
     start = 0
     for name, column in columns.items():
         column["types"] = set(column["types"])

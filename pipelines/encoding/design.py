@@ -24,6 +24,8 @@ from ..sources.arrays import DAY, EXACT_FLOATS, FIRST_DAY, LAST_DAY, NO_AMOUNT
 from .arrow import read_number
 from .profile import MAX_DISTINCT, MAX_HUGE_VALUES, ColumnProfile, Profile
 from .roles import Roles
+from .small_classes import small_classes
+from .trends import with_trends
 
 MOVED_PSI = 0.1  # the customary line between a stable and a shifted population
 OUTGROWN = 4  # times the rows that bins were fitted on; so many more can support finer ones
@@ -98,9 +100,10 @@ def design(
     profile: Profile, roles: Roles, settings: LearnSettings, earlier: Mapping[str, BinState]
 ) -> Design:
     """`earlier` is the `bins` of a design whose edges are kept while the data still fits them."""
-    target = _target(profile, roles.target)
+    target = _target(profile, roles.target, settings)
     result = Design(Schema(target, ()), (), {})
     wanted = {*settings.include, *settings.categorical, *settings.column_bins, settings.root}
+    wanted.update(settings.monotonic)
     variables = []
     for name in sorted(roles.attributes):
         column = profile.columns[name]
@@ -116,7 +119,7 @@ def design(
             variables.append(_categorical(name, column, profile.rows, settings.max_levels))
         else:
             variables.append(_binned(name, column, profile.rows, settings, earlier, result))
-    result.schema = Schema(target, tuple(variables))
+    result.schema = with_trends(Schema(target, tuple(variables)), settings)
     result.texts = tuple(text_factor(name, profile, target, settings) for name in roles.texts)
     if not variables and not result.texts:
         reasons = "; ".join(f"{name}: {why}" for name, why in result.dropped.items())
@@ -130,7 +133,7 @@ def class_order(labels: list[str]) -> tuple[str, ...]:
     return tuple(sorted(sorted(labels), key=float) if numeric else sorted(labels))
 
 
-def _target(profile: Profile, name: str) -> Variable:
+def _target(profile: Profile, name: str, settings: LearnSettings) -> Variable:
     if not profile.rows:
         cause = (
             f"none of its rows has a value for {name!r}" if profile.unlabelled else "it has no rows"
@@ -138,8 +141,17 @@ def _target(profile: Profile, name: str) -> Variable:
         raise TanError(f"nothing to learn from the source: {cause}")
     if len(profile.classes) < 2:
         raise TanError(f"the target {name!r} has a single class, {profile.classes[0]!r}")
-    kind = target_type(profile.classes, profile.target_types)
-    return Variable(name, kind, class_order(profile.classes))
+    pooled = small_classes(profile, settings, None)
+    return target_variable(name, profile.classes, pooled, profile.target_types)
+
+
+def target_variable(
+    name: str, classes: Collection[str], pooled: Collection[str], stored_types: Collection[str]
+) -> Variable:
+    """Those of the classes that are `pooled` become one, whose name is text."""
+    kind = "text" if pooled else target_type(classes, stored_types)
+    values = class_order([label for label in classes if label not in pooled])
+    return Variable(name, kind, values, pooled=tuple(sorted(pooled)))
 
 
 def target_type(classes: Collection[str], stored_types: Collection[str]) -> ColumnType:
@@ -251,5 +263,5 @@ def text_factor(
     kept = found.join(vocabulary, on="token")
     labels = kept["class"].replace_strict(target.codes).to_numpy()
     counts = np.zeros((len(vocabulary), target.size))
-    counts[kept["id"].to_numpy(), labels] = kept["n"].to_numpy()
+    np.add.at(counts, (kept["id"].to_numpy(), labels), kept["n"].to_numpy())
     return TextFactor(name, tuple(vocabulary["token"]), counts, settings.alpha)

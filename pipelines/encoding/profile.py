@@ -22,6 +22,7 @@ from ..sources.arrays import DAY, EXACT_FLOATS, count_codes, one_chunk, to_disti
 from ..sources.request import Batch
 from .arrow import read_numbers
 from .roles import Labelled, Roles, check_class_count
+from .row_weights import WeightProfile
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,6 +36,7 @@ FEWEST_BUCKETS = 64
 MAX_DISTINCT = 1_200_000
 MAX_TOKEN_COUNTS = 20_000_000
 MAX_HUGE_VALUES = 4096  # a column with more is no list of codes
+WEIGHT_DECIMALS = 9  # so that the scale of the weights cannot move an edge by rounding
 FIRST_LOOK = 64  # values; among fractions, these few show that a column is not whole
 # Values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
 _NARROWER: dict[str, tuple[ColumnType, float]] = {
@@ -90,6 +92,7 @@ class Profile:
     target_types: set[str] = field(default_factory=set)
     columns: dict[str, ColumnProfile] = field(default_factory=dict)
     tokens: dict[str, pl.DataFrame] = field(default_factory=dict)  # token, class, n
+    weights: WeightProfile = field(default_factory=WeightProfile)
 
     def add(self, other: Profile, target: str, decay: float = 1.0) -> None:
         """`decay` scales the token counts, which unlike the rest go straight into the model."""
@@ -119,6 +122,19 @@ class Profile:
         self.classes = classes
         self.class_rows.update(other.class_rows)
         self.target_types |= other.target_types
+        self.weights.add(other.weights)
+
+    def count_in(self, unit: float) -> None:
+        """Turn summed weights into rows, of which each weighs `unit`."""
+        if unit == 1:
+            return
+        for column in self.columns.values():
+            if column.sketch:
+                counts = (column.sketch.counts / unit).round(WEIGHT_DECIMALS)
+                column.sketch = replace(column.sketch, counts=counts)
+        self.class_rows = Counter({name: n / unit for name, n in self.class_rows.items()})
+        for name, tokens in self.tokens.items():
+            self.tokens[name] = tokens.with_columns(tokens["n"] / unit)
 
 
 def _buckets(columns: int, classes: int) -> int:
@@ -141,13 +157,15 @@ def profile_rows(batches: Iterable[Batch], roles: Roles, tokeniser: Tokeniser | 
         profile = Profile(rows.table.num_rows, rows.unlabelled)
         if not profile.rows:
             return profile
-        class_rows = count_codes(rows.labels, len(rows.classes)).astype(np.int64)
+        class_rows = count_codes(rows.labels, len(rows.classes), rows.weights)
         profile.class_rows = +Counter(dict(zip(rows.classes, class_rows.tolist(), strict=True)))
         weighed = class_rows > 0
         if not weighed.all():  # a class whose rows all weigh nothing
             classes = [label for label, kept in zip(rows.classes, weighed, strict=True) if kept]
             rows = replace(rows, classes=classes, labels=(np.cumsum(weighed) - 1)[rows.labels])
         profile.classes = rows.classes
+        if rows.weights is not None:
+            profile.weights = WeightProfile.of(rows.weights, rows.labels, rows.classes)
         profile.target_types = {str(value_type(rows.table.column(0).type))}
         buckets = _buckets(len(roles.attributes), len(rows.classes))
         for name in roles.attributes:

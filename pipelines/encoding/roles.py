@@ -51,6 +51,8 @@ def resolve_names(settings: LearnSettings, source: Source) -> dict[str, object]:
         changes[name] = [tuple(map(find, edge)) for edge in getattr(settings, name)]
     if settings.column_bins:
         changes["column_bins"] = {find(name): bins for name, bins in settings.column_bins.items()}
+    if settings.monotonic:
+        changes["monotonic"] = {find(name): way for name, way in settings.monotonic.items()}
     return changes
 
 
@@ -86,6 +88,7 @@ class Roles:
     weight: str | None = None
     forced: Mapping[str, Literal["text", "number"]] = field(default_factory=dict)
     declared: tuple[str, ...] = ()  # categorical by a setting or by their type: words stay apart
+    dropped_classes: tuple[str, ...] = ()  # as spelled; their rows count as unlabelled
 
     @classmethod
     def of(
@@ -130,7 +133,8 @@ class Roles:
             raise TanError(f"the target {self.target!r} has the unusable type {target.type}")
         indices, texts = to_distinct(target)
         used = count_codes(indices, len(texts))
-        classes = sorted({texts[position] or "" for position in np.flatnonzero(used)} - {""})
+        met = {texts[position] or "" for position in np.flatnonzero(used)}
+        classes = sorted(met - {"", *self.dropped_classes})
         check_class_count(self.target, len(classes))
         positions = {text: position for position, text in enumerate(classes)}
         codes = np.array([positions.get(text or "", len(classes)) for text in texts], np.uint16)

@@ -106,7 +106,7 @@ def describe(metrics: Metrics, target: Variable) -> Measurements:
     """Plain values, with the class for other labels left out unless some row has one."""
     if not metrics.rows:
         raise TanError(f"no row to evaluate on has a value for {target.name!r}")
-    classes = list(target.values)
+    classes = list(target.labels)
     if metrics.confusion[-1].any():
         classes.append(UNKNOWN_CLASS)
     details = metrics.details()

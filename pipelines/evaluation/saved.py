@@ -36,7 +36,7 @@ def evaluate_saved(
     for version in versions:
         if version.model.schema.target.name != target.name:
             raise TanError(f"versions {first.version} and {version.version} have other targets")
-    with open_source(settings, data, first.settings.expected_columns) as source, stage("scoring"):
+    with open_source(settings, data, first.expected_columns) as source, stage("scoring"):
         weight = first.settings.weight
         if weight and not match_columns([weight], source.columns):
             weight = None

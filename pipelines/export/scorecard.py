@@ -24,8 +24,8 @@ from tan_core.schema import Floats, Variable
 from ..config.export import ExportSettings
 from ..registry.trained import Trained
 
-COLUMNS = ("column", "level", "above", "up_to", "points")
-COLUMNS += ("rows", "positives", "positive_rate", "woe", "iv", "column_iv", "note")
+COLUMNS = ["column", "level", "above", "up_to", "points"]
+COLUMNS += ["rows", "positives", "positive_rate", "woe", "iv", "column_iv", "note"]
 DECIMALS = 6
 EMPTY_CELL = 0.5  # rows added to both classes of a level that lacks one, to keep its WoE finite
 FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would compute such a cell
@@ -55,7 +55,9 @@ def to_scorecard(trained: Trained, scale: ExportSettings) -> str:
         for line, level_points in zip(own, points, strict=True):
             line["points"] = level_points - average
         # A network's table sums to one over an unobserved value; a weighted term is averaged.
-        unobserved = {"points": 0.0, "note": AVERAGED} if model.is_weighted else {"points": -average}
+        unobserved = (
+            {"points": 0.0, "note": AVERAGED} if model.is_weighted else {"points": -average}
+        )
         if attribute in uninformative_nulls(model):
             own[-1] |= unobserved
         lines += [*own, {"column": own[0]["column"], "level": "(unseen)", **unobserved}]
@@ -94,7 +96,7 @@ def _base_line(model: Model, positive: int, points: float, scale: ExportSettings
 
 
 def _level_lines(variable: Variable, counts: Floats, positive: int) -> Iterator[Line]:
-    """Each level's bounds and training counts, with its weight of evidence and information value."""
+    """Each level's bounds and counts, with its weight of evidence and information value."""
     rows = counts.sum(axis=1)
     lacks_a_class = (counts == 0).any(axis=1) & (rows > 0)
     shares = (counts + EMPTY_CELL * lacks_a_class[:, None]) / counts.sum(axis=0)

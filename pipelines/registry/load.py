@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ def from_files(head: Manifest, read: Read) -> Trained:
     settings = FitSettings.parse(head.settings)
     tokens = by_variable(read("tokens"), "token", "class", "n")
     texts = [_text(name, tokens[name], schema.target, head.alpha) for name in settings.text]
-    load_evidence = cache(partial(_evidence, read, schema))
+    counts = _CountsOnDemand(read, schema)
     model = Model(
         schema,
         np.array(classes["n"]),
@@ -41,30 +40,38 @@ def from_files(head: Manifest, read: Read) -> Trained:
         prior=_optional_array(classes["prior"]),
         costs=_optional_array(classes["costs"]),
         level_counts=level_counts,
-        counts=_CountsOnDemand(load_evidence),
+        counts=counts,
     )
     return Trained(
-        model, settings, level_counts, load_evidence, head.summary, head.lineage, head.version
+        model, settings, level_counts, counts.evidence, head.summary, head.lineage, head.version
     )
 
 
 class _CountsOnDemand(Mapping[Scope, Floats]):
     """The count tables of all rows, unpacked at the first look."""
 
-    def __init__(self, load_evidence: Callable[[], Evidence]) -> None:
-        self._load_evidence = load_evidence
+    def __init__(self, read: Read, schema: Schema) -> None:
+        self._read = read
+        self._schema = schema
+        self._evidence: Evidence | None = None
+
+    def evidence(self) -> Evidence:
+        """All that the model was derived from."""
+        if self._evidence is None:
+            self._evidence = _evidence(self._read, self._schema)
+        return self._evidence
 
     def __getitem__(self, scope: Scope) -> Floats:
-        return self._load_evidence().counts[0][scope]
+        return self.evidence().counts[0][scope]
 
     def __iter__(self) -> Iterator[Scope]:
-        return iter(self._load_evidence().counts[0])
+        return iter(self.evidence().counts[0])
 
     def __len__(self) -> int:
-        return len(self._load_evidence().counts[0])
+        return len(self.evidence().counts[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self._load_evidence().counts[0],)
+        return dict, (self.evidence().counts[0],)
 
 
 def _optional_array(values: list[Any]) -> Floats | None:

@@ -58,7 +58,7 @@ class TrainedPartition(Record):
     rows: int | None = None
     classes: dict[str, float] = {}
     hash_sum: int | None = None  # see `counting.contents`
-    decay: float | None = None
+    decay: float | None = None  # what its rows' weights were multiplied by
 
 
 class Lineage(Record):
@@ -73,6 +73,8 @@ class Lineage(Record):
     holdout: float = 0.0
     columns: list[str] = []  # whose values choose the held-out rows, if there are no keys
     read_as: dict[str, Literal["text", "number"]] = {}
+    attributes: list[str] = []  # in the source's order, by which unnamed values are read
+    weight_unit: float = 1.0  # the weight that the counts take for one row
     bins: dict[str, BinState] = {}
     bins_status: str | None = None
     notes: list[str] = []

@@ -53,6 +53,12 @@ class Trained:
         return positive_class(self.model.schema.target, self.settings.positive)
 
     @property
+    def expected_columns(self) -> list[str]:
+        """The columns that labelled rows for this model have."""
+        names = self.model.schema.names
+        return [*self.settings.expected_columns, *(names[each] for each in self.model.used)]
+
+    @property
     def holdout(self) -> Holdout:
         """The rule by which rows were kept out of its training."""
         return Holdout(self.lineage.holdout, tuple(self.settings.key), tuple(self.lineage.columns))

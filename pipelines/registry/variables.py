@@ -20,7 +20,7 @@ _INT, _REAL, _TEXT, _FLAG = pa.int32(), pa.float64(), pa.string(), pa.bool_()
 FILES = {
     "variables": pa.schema(
         {"variable": _TEXT, "type": _TEXT, "size": _INT, "bins": _INT, "edges": pa.list_(_REAL)}
-        | {"mi": _REAL, "is_used": _FLAG, "is_format_1": _FLAG}
+        | {"mi": _REAL, "is_used": _FLAG, "is_format_1": _FLAG, "trend": _INT}
     ),
     "levels": pa.schema(
         {"variable": _TEXT, "level": _INT, "value": _TEXT, "role": _TEXT}
@@ -37,10 +37,12 @@ def variable_rows(trained: Trained) -> dict[str, list[Row]]:
     for attribute, variable in enumerate(trained.model.schema.variables):
         shape = (variable.size, variable.bins, variable.edges)
         relevance = trained.evidence.relevance[attribute]
-        flags = (attribute in used, variable.is_format_1)
+        flags = (attribute in used, variable.is_format_1, variable.trend)
         rows["variables"].append((variable.name, variable.type, *shape, relevance, *flags))
         rows["levels"] += _levels(variable, trained.level_counts[attribute].tolist())
         rows["pooled"] += [(variable.name, value) for value in variable.pooled]
+    target = trained.model.schema.target
+    rows["pooled"] += [(target.name, label) for label in target.pooled]
     return rows
 
 
@@ -50,7 +52,9 @@ def read_schema(head: Manifest, read: Callable[[str], pa.Table]) -> tuple[Schema
     variables = read("variables").sort_by("variable").to_pylist()
     levels = by_variable(read("levels").sort_by("level"), "value", "role", "n")
     pooled = by_variable(read("pooled"), "value")
-    target = Variable(head.target, head.target_type, tuple(classes))
+    pooled_classes = tuple(label for (label,) in pooled[head.target])
+    own_classes = tuple(classes[:-1] if pooled_classes else classes)  # the pool comes last
+    target = Variable(head.target, head.target_type, own_classes, pooled=pooled_classes)
     schema = Schema(target, tuple(_variable(row, levels, pooled) for row in variables))
     if schema.sizes != tuple(row["size"] for row in variables):
         raise ValueError("its levels do not match its variables")
@@ -76,6 +80,7 @@ def _variable(row: dict[str, Any], levels: dict[str, Any], pooled: dict[str, Any
         tuple(value for (value,) in pooled[name]),
         any(role == "null" for _, role, _ in levels[name]),
         row.get("is_format_1", True),  # format 1 had no such column
+        row.get("trend", 0),
     )
 
 

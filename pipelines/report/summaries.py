@@ -12,6 +12,7 @@ from .text import LABEL_WIDTH, SHOWN, Report, cell, counted, each_fact, facts, p
 
 TREE_LINES = 40
 SHOWN_EDGES = 8
+TINY_CLASS_ROWS = 5  # with fewer, any of a class's shares could as well be half or double
 VERDICTS = {True: "passed", False: "FAILED", None: "skipped"}
 
 
@@ -26,6 +27,10 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
     if report["bags"] > 1:
         method += f", {report['bags']} bags"
     rows = f"{report['rows']:,}"
+    if report["weight"]:
+        rows += f", weighted by {report['weight']}"
+        if report["weight_unit"] != 1:
+            rows += f" to count as {sum(report['classes'].values()):,.0f}"
     if report["unlabelled"]:
         rows += f" ({report['unlabelled']:,} without a label skipped)"
     lines = [("Model", f"{report['kind']} ({method}) for {report['target']}"), ("Rows", rows)]
@@ -40,6 +45,8 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
         ("Columns", f"{len(report['columns'])} used: {some(report['columns'])}"),
         ("Left out", some(f"{name} ({why})" for name, why in report["dropped"].items())),
         ("Bins", report["bins"]),
+        ("Monotonic", some(f"{name} {way}" for name, way in report["monotonic"].items())),
+        ("Tiny", _tiny_classes(report["classes"])),
     ]
     leak = "alone gives a class away, by its value or by being null"
     leaks = [f"{name} {leak}" for name in report["likely_leaks"]]
@@ -48,6 +55,12 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
         for label, tokens in list(by_class.items())[:SHOWN]:
             lines.append(("Telling", f"{name}, {label}: {', '.join(map(_token, tokens))}"))
     return lines + each_fact("Note", report["notes"])
+
+
+def _tiny_classes(classes: Report) -> str:
+    tiny = [f"{label} ({rows:.3g})" for label, rows in classes.items() if rows < TINY_CLASS_ROWS]
+    remedy = "too few rows to learn from; min_class_rows pools or drops such classes"
+    return f"{some(tiny)}: {remedy}" if tiny else ""
 
 
 def _token(token: Report) -> str:
@@ -59,8 +72,10 @@ def _token(token: Report) -> str:
 def _release(report: Report) -> list[tuple[str, Any]]:
     lines = []
     if report["held_out"]:
-        names = ("rows", "accuracy", "auc", "log_loss")
-        lines.append(("Held out", ", ".join(f"{n} {cell(report['held_out'][n])}" for n in names)))
+        measured = report["held_out"]
+        figures = [f"{name} {cell(measured[name])}" for name in ("accuracy", "auc", "log_loss")]
+        rows = measured.get("unweighted_rows", measured["rows"])  # format 1 kept only the sum
+        lines.append(("Held out", ", ".join([f"rows {cell(rows)}", *figures])))
     for gate in report["gates"]:
         lines.append(("Gate", f"{gate['name']} {VERDICTS[gate['passed']]}: {gate['detail']}"))
     if "model" not in report:

@@ -27,7 +27,7 @@ def adopt(
     trained = versions.load(record.model_version)
     chosen = versions.chosen
     scores = StoredScores(output, stored, partition, [*chosen.keys, *chosen.trained.settings.key])
-    scorer = RowScorer(trained or chosen.trained, scores.keys)
+    scorer = RowScorer(trained or chosen.trained, scores.keys, scores_format=record.format_version)
     inputs = scorer.inputs
     if trained is None:
         present = partition.fragments[0].match(record.features)

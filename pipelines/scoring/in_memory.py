@@ -18,7 +18,7 @@ from ..sources.arrays import canonical_text
 from ..sources.column_names import SHOWN_COLUMNS, match_columns, no_such_column
 from ..sources.fragment import MAX_COLUMNS
 from ..sources.opening import open_source
-from ..sources.python_rows import is_one_row, is_series, named_values, position_names
+from ..sources.python_rows import as_table, is_one_row, is_series, named_values, position_names
 from ..sources.request import Batch
 from .guard import refuse_mostly_unseen
 from .predict import Encoded, Predictor
@@ -44,9 +44,8 @@ def each_batch(
 
     rows = 0
     unseen = np.zeros(len(predictor.model.schema.variables), np.int64)
-    data = as_rows(data, predictor.columns)
+    data = _with_names(predictor, as_rows(data, predictor.columns))
     with open_source(SourceSettings.parse(options), data, predictor.columns) as source:
-        _refuse_unnamed(predictor, source.columns)
         for encoded, result in in_order(work, source.batches(predictor.request())):
             rows += encoded.codes.shape[1]
             unseen += encoded.unseen
@@ -115,7 +114,7 @@ def _values_by_loose_names(predictor: Predictor, row: Any) -> list[Any]:
     """The slower way, for rows that are not plain mappings by the model's own names."""
     named = named_values(row)
     if not isinstance(row, Mapping):
-        _refuse_unnamed(predictor, list(named))
+        named = dict(zip(_names_for(predictor, list(named)), named.values(), strict=True))
     matched = match_columns(predictor.columns, list(named))
     for name in predictor.columns:
         if name not in matched:
@@ -123,15 +122,31 @@ def _values_by_loose_names(predictor: Predictor, row: Any) -> list[Any]:
     return [named[matched[name]] for name in predictor.columns]
 
 
-def _refuse_unnamed(predictor: Predictor, names: list[str]) -> None:
-    """A model keeps no order of columns, so only one trained by position can score by position."""
+def _with_names(predictor: Predictor, data: Any) -> Any:
+    """Arrays and lists of rows as a table with the model's column names; all else as it is."""
+    is_numbered_frame = hasattr(data, "iloc") and data.axes[-1].inferred_type == "integer"
+    if not (isinstance(data, np.ndarray | list | tuple) or is_numbered_frame):
+        return data
+    table = as_table(data)
+    if table is None:
+        return data
+    return table.rename_columns(_names_for(predictor, table.column_names))
+
+
+def _names_for(predictor: Predictor, names: list[str]) -> list[str]:
+    """Values without names stand for the columns that training was given, in their order."""
     is_positional = names and names == position_names(len(names))
-    if is_positional and not any(map(str.isdecimal, predictor.columns)):
-        wanted = ", ".join(predictor.columns[:SHOWN_COLUMNS])
-        raise TanError(
-            "the values have no column names, and the model was trained on named columns: "
-            f"give a dict, a named tuple or a frame with {wanted}"
-        )
+    if not is_positional or any(map(str.isdecimal, predictor.columns)):
+        return names
+    trained_on = predictor.trained.lineage.attributes
+    if len(trained_on) == len(names):
+        return trained_on
+    wanted = ", ".join((trained_on or predictor.columns)[:SHOWN_COLUMNS])
+    by_position = f"{len(trained_on)} values in this order, or " if trained_on else ""
+    raise TanError(
+        f"the {len(names)} values have no column names: give {by_position}a dict, a named tuple "
+        f"or a frame with {wanted}"
+    )
 
 
 def as_frame(tables: list[pa.Table]) -> pl.DataFrame:

@@ -117,6 +117,7 @@ class _Attempt:
         refuse_mostly_null(trained, observed, limit, in_path)
         positive = trained.positive
         record = PartitionRecord(
+            format_version=scorer.scores_format,
             source_partition=partition.name,
             scored_at=datetime.now(UTC),
             scored_because=self._task.cause,

@@ -173,7 +173,7 @@ class Planner:
 
     def _same_scores_again(self, task: Task, record: PartitionRecord) -> Task:
         """By the version that made them if it is still there, so that no probability changes."""
-        scorer = self.versions.scorer(record.model_version, self.settings.key or record.keys)
+        scorer = self.versions.scorer(record, self.settings.key or record.keys)
         return Task(task.partition, scorer or task.scorer, task.cause, task.stamp)
 
 

@@ -84,7 +84,7 @@ class Predictor:
         """The classes in the type that the target had."""
         target = self.model.schema.target
         types = {"integer": pa.int64(), "boolean": pa.bool_()}
-        return pa.array(target.values, pa.string()).cast(types.get(target.type, pa.string()))
+        return pa.array(target.labels, pa.string()).cast(types.get(target.type, pa.string()))
 
     @cached_property
     def _tokeniser(self) -> Any:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..encoding.value_hashes import input_hashes
 from ..export.score_columns import score_columns
+from ..registry.layout import FORMAT_VERSION
 from ..registry.trained import Trained
 from ..runtime.progress import advance
 from ..runtime.threads import in_order
@@ -36,14 +37,22 @@ class RowScorer:
     """Scores rows as `tan score` stores them: keys, prediction, probabilities, version, reasons."""
 
     def __init__(
-        self, trained: Trained, keys: Sequence[str], reasons: int = 0, toward: str | None = None
+        self,
+        trained: Trained,
+        keys: Sequence[str],
+        reasons: int = 0,
+        toward: str | None = None,
+        scores_format: int = FORMAT_VERSION,
     ) -> None:
+        """With `scores_format` 1 it reproduces the scores of 0.1.0, which dropped the terms of
+        unobserved values."""
+        self.scores_format = scores_format
         self.trained = trained
         self.keys = list(dict.fromkeys(keys))
         self.reasons = reasons
         self.toward = toward if reasons else None
         self.columns = score_columns(self.keys, trained.model.schema.classes, reasons)
-        self.predictor = Predictor(trained)
+        self.predictor = Predictor(trained, drops_unobserved=scores_format == 1)
         self._explainer = Reasons(self.predictor, toward) if reasons else None
         width = self._explainer.width if self._explainer else 0
         self._request = self.predictor.request(self.keys, width)

@@ -143,7 +143,7 @@ def _verify(
     except TanError as error:
         return result.changed(status="scores altered", detail=str(error))
     is_altered = _is_altered(scores, record)
-    scorer = versions.scorer(record.model_version, scores.keys)
+    scorer = versions.scorer(record, scores.keys)
     if scorer is None or partition is None:
         status = "version gone" if scorer is None else "inputs gone"
         return result.changed(status="scores altered" if is_altered else status)

@@ -21,7 +21,7 @@ class Versions:
         self._registry = registry
         self._names = set(registry.versions())
         self._loaded: dict[str, Trained | None] = {chosen.trained.version: chosen.trained}
-        self._scorers: dict[tuple[str, ...], RowScorer] = {}
+        self._scorers: dict[tuple[object, ...], RowScorer] = {}
 
     def is_of_this_model(self, record: PartitionRecord) -> bool:
         """Format 1 recorded no id, and its version may have been pruned without a trace. Such
@@ -37,14 +37,16 @@ class Versions:
                 self._loaded[version] = None
         return self._loaded[version]
 
-    def scorer(self, version: str, keys: Sequence[str]) -> RowScorer | None:
-        """None if the version is gone or damaged."""
+    def scorer(self, record: PartitionRecord, keys: Sequence[str]) -> RowScorer | None:
+        """What gives the scores of a record again; None if its version is gone or damaged."""
+        version = record.model_version
         trained = self.load(version) if version in self._names else None
         if trained is None:
             return None
-        wanted = (version, *keys)
+        wanted = (version, record.format_version, *keys)
         if wanted not in self._scorers:
+            chosen = self.chosen
             self._scorers[wanted] = RowScorer(
-                trained, keys, self.chosen.reasons, self.chosen.toward
+                trained, keys, chosen.reasons, chosen.toward, record.format_version
             )
         return self._scorers[wanted]

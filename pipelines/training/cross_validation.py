@@ -124,6 +124,7 @@ def _fit_all(
     profile = by_fold.profile()
     users = [candidate.settings for candidate in candidates]
     together = Corpus(by_fold.partitions, by_fold.roles, users[0])
+    together.count_in(by_fold.weight_unit)
     shared: dict[Schema, Counts] = {}
     for settings, full in zip(users, overall, strict=True):
         planned = design(profile, by_fold.roles, settings, {})

@@ -79,7 +79,7 @@ def _held_out(
         return
     spelling = settings.only(TextFileSettings)
     named = spelling.only(SourceSettings, source=settings.validation, rename=settings.rename)
-    with open_source(named, expected=candidate.settings.expected_columns) as validation:
+    with open_source(named, expected=candidate.expected_columns) as validation:
         trained_on = {fragment.name for fragment in source.fragments}
         for fragment in validation.fragments:
             if fragment.name in trained_on:
@@ -122,7 +122,7 @@ def _no_worse(
     allowed = DEFAULT_REGRESSION if settings.max_regression is None else settings.max_regression
     detail = (
         f"log loss {loss:.4f} against the current {current_loss:.4f} (+{allowed:g} allowed) "
-        f"on {theirs.rows:,.0f} rows that neither trained on"
+        f"on {theirs.unweighted_rows:,} rows that neither trained on"
     )
     passed = loss <= current_loss + allowed + ROUNDING
     return Verdict(name="max_regression", passed=passed, detail=detail)

@@ -16,13 +16,16 @@ from tan_core.sample import Sample, merge_samples, patterns_per_class
 from tan_core.schema import TEMPORAL, Floats, Schema, Variable
 from tan_core.text import TextFactor
 
+from ..config.learning import LearnSettings
 from ..counting.bootstrap import Patterns, Replicate
 from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.flat_tables import split_tables, table_shapes
 from ..counting.tally import Tally, schema_ids, translate
-from ..encoding.design import class_order, target_type, text_factor
+from ..encoding.design import target_variable, text_factor
 from ..encoding.profile import ColumnProfile, Profile
 from ..encoding.roles import Roles, check_class_count, declared_categorical
+from ..encoding.small_classes import small_classes
+from ..encoding.trends import with_trends
 from ..registry.records import Lineage
 from ..registry.trained import Trained
 from ..sources.column_names import match_columns, no_such_column
@@ -63,10 +66,10 @@ def update(old: Trained, source: Source) -> Trained:
     for name in set(before.names) - match_columns(before.names, source.columns).keys():
         raise no_such_column(name, source.columns, source.name)
     corpus = Corpus(source.by_file().partitions, _roles(old, source), settings)
-    profile = corpus.profile(before)
+    profile = corpus.profile(before, old.lineage.weight_unit)
     if not profile.rows:
         return old
-    schema = _extended(before, profile, settings.max_levels)
+    schema = with_trends(_extended(before, profile, settings), settings)
     sources: dict[int, CountSource] = {0: CorpusCounts(corpus, schema, patterns_per_class(schema))}
     if len(old.model.members) > 1:
         patterns = Patterns(corpus.rows(schema), schema)
@@ -86,7 +89,13 @@ def update(old: Trained, source: Source) -> Trained:
         score_reference=new.summary.score_reference or old.summary.score_reference,
     )
     notes = list(dict.fromkeys(corpus.request.notes))
-    lineage = Lineage(updated_from=old.version, read_as=old.lineage.read_as, notes=notes)
+    lineage = Lineage(
+        updated_from=old.version,
+        read_as=old.lineage.read_as,
+        weight_unit=old.lineage.weight_unit,
+        attributes=old.lineage.attributes,
+        notes=notes,
+    )
     return replace(
         new, summary=summary, lineage=lineage, sample=new.sample if sums[0].has_sample else None
     )
@@ -137,14 +146,16 @@ def _relearn(old: Trained, member: int, bags: dict[int, Counts], sums: dict[int,
     return Learned(kept, every)
 
 
-def _extended(before: Schema, profile: Profile, max_levels: int) -> Schema:
-    classes = class_order(list({*before.classes, *profile.classes}))
-    check_class_count(before.target.name, len(classes))
-    kind = target_type(classes, [before.target.type])
-    variables = (
-        _with_new(v, profile.columns[v.name], profile.rows, max_levels) for v in before.variables
-    )
-    return Schema(replace(before.target, type=kind, values=classes), tuple(variables))
+def _extended(before: Schema, profile: Profile, settings: LearnSettings) -> Schema:
+    old = before.target
+    pooled = {*old.pooled, *small_classes(profile, settings, old)}
+    target = target_variable(old.name, {*old.codes, *profile.classes}, pooled, [old.type])
+    check_class_count(old.name, target.size)
+    variables = []
+    for variable in before.variables:
+        column = profile.columns[variable.name]
+        variables.append(_with_new(variable, column, profile.rows, settings.max_levels))
+    return Schema(target, tuple(variables))
 
 
 def _with_new(variable: Variable, column: ColumnProfile, rows: int, max_levels: int) -> Variable:
@@ -163,9 +174,11 @@ def _texts(old: Trained, profile: Profile, schema: Schema) -> tuple[TextFactor, 
         import polars as pl
 
         tokens, labels = np.nonzero(text.counts)
+        target = old.model.schema.target
+        classes = [*target.values, *target.pooled[:1]]  # any pooled class stands for the pool
         known = {
             "token": pl.Series(text.vocabulary).gather(tokens),
-            "class": pl.Series(old.model.schema.classes).gather(labels),
+            "class": pl.Series(classes).gather(labels),
             "n": text.counts[tokens, labels],
         }
         profile.add(Profile(tokens={text.name: pl.DataFrame(known)}), schema.target.name)

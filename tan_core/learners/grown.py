@@ -125,14 +125,16 @@ def _extensions(terms: WeightedTerms, attributes: Sequence[int], most_cells: int
     While they are too few to fill the screen, their own extensions follow: the leaps.
     """
     sizes = terms.counts.schema.sizes
+    monotonic = set(terms.counts.schema.monotonic)
+    partners = [attribute for attribute in attributes if attribute not in monotonic]
     taken = {frozenset(scope) for scope in terms.scopes}
     found: list[Scope] = []
 
     def extend(scope: Scope) -> None:
-        if len(scope) >= MAX_ORDER:
+        if len(scope) >= MAX_ORDER or scope[0] in monotonic:
             return
         most_levels = most_cells // terms.counts.cells(scope)
-        for attribute in attributes:
+        for attribute in partners:
             if 1 < sizes[attribute] <= most_levels and attribute not in scope:
                 members = frozenset((*scope, attribute))
                 if members not in taken:

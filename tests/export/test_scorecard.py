@@ -82,7 +82,7 @@ def test_counts_woe_and_iv_are_those_of_the_rows(tmp_path):
 def test_what_is_no_scorecard_is_refused(tmp_path):
     with pytest.raises(tan.TanError, match="two classes, and this model has 3"):
         tan.fit(chained(), "y", kind="nb").export("scorecard")
-    with pytest.raises(tan.TanError, match="joins a.* and a.*kind nb"):
+    with pytest.raises(tan.TanError, match=r"joins a.* and a.*kind nb"):
         tan.fit(chained(classes=2), "y").export("scorecard")
     with pytest.raises(tan.TanError, match="text column 'purpose'"):
         tan.fit(loans(), "defaulted", kind="nb", text="purpose").export("scorecard")
