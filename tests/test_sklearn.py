@@ -42,7 +42,7 @@ def test_partial_fit_equals_one_fit():
 def test_log_probabilities_decisions_and_importances():
     frame = churn().select("tenure", "spend", "churned").to_pandas()
     label = frame.pop("churned")
-    frame.insert(0, "noise", np.random.default_rng(0).integers(0, 4, len(frame)))
+    frame.insert(0, "noise", np.random.default_rng(1).integers(0, 4, len(frame)))
     frame["empty"] = None
     fitted = TanClassifier().fit(frame, label)
     no, yes = fitted.predict_proba(frame).T

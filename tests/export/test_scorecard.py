@@ -66,7 +66,7 @@ def test_points_add_up_to_the_odds(options):
 
 def test_counts_woe_and_iv_are_those_of_the_rows(tmp_path):
     tan.fit(loans(), "defaulted", kind="nb").save(tmp_path)
-    card = read(cli("export", "--model", tmp_path, "--format", "scorecard"))
+    card = read(cli("export", "--model", tmp_path, "--format", "scorecard").output)
     bad = pl.col("defaulted") == "yes"
     expected = loans().group_by("purpose").agg(bad=bad.sum(), good=(~bad).sum()).sort("purpose")
     goods, bads = (expected[name] / expected[name].sum() for name in ("good", "bad"))
