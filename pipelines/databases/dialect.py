@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from tan_core.spellings import FRACTION, MOMENT, MOMENT_LENGTH
@@ -11,6 +12,7 @@ from tan_core.spellings import FRACTION, MOMENT, MOMENT_LENGTH
 # The code points that `str.strip` removes. The last is the ideographic space.
 SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 ENDS_IN_ZONE = "[0-9]:[0-9.]+ ?(Z|[+-][0-9:]+)$"
+NUMBERS_ON_A_LINE = 12
 
 # Families of column types. `zoned` is a timestamp with a time zone, and `span` an interval.
 Family = Literal["integer", "float", "decimal", "timestamp", "zoned", "time", "span"]
@@ -24,6 +26,13 @@ def quote(name: str) -> str:
 def literal(text: str) -> str:
     """Text as a standard SQL string."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def listed(items: Iterable[object]) -> str:
+    """A long list of numbers, with commas between them, in lines."""
+    texts = list(map(str, items))
+    starts = range(0, len(texts), NUMBERS_ON_A_LINE)
+    return ",\n".join(",".join(texts[start : start + NUMBERS_ON_A_LINE]) for start in starts)
 
 
 def split_table_name(name: str) -> list[str]:
@@ -60,6 +69,20 @@ class Dialect(ABC):
         """A float as a literal. The exponent keeps DuckDB from reading a DECIMAL."""
         text = repr(float(value)).removesuffix(".0")
         return text if "e" in text else f"{text}e0"
+
+    @abstractmethod
+    def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
+        """A query of constant rows, given as columns of ints or of floats, none empty.
+
+        They are written inside strings. Planning a VALUES list takes far more time and memory.
+        """
+
+    @abstractmethod
+    def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
+        """A query that turns each row of `source` into one row for each of the integer `cells`.
+
+        Its columns are those `kept`, the `term`, which counts from `first`, and the `cell`.
+        """
 
     def is_too_long(self, name: str) -> bool:
         """Whether the database would cut this name short."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .dialect import Dialect, Family, literal
+from collections.abc import Mapping, Sequence
+
+from .dialect import Dialect, Family, listed, literal
 
 _SPACE = r"[\pZ\t-\r\x1c-\x1f\x85]"
 _TYPES: dict[Family, str] = {
@@ -22,6 +24,18 @@ class DuckDBDialect(Dialect):
     name = "duckdb"
     double = "DOUBLE"
     ignores_name_case = True
+
+    def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
+        fields = []
+        for name, values in columns.items():
+            kind = "BIGINT" if isinstance(values[0], int) else self.double
+            texts = f"unnest(string_split('{listed(values)}', ','))"
+            fields.append(f"CAST({texts} AS {kind}) AS {name}")
+        return "SELECT " + ",\n".join(fields)
+
+    def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
+        terms = f"unnest(range({first}, {first + len(cells)}))"
+        return f"SELECT {kept}, {terms} AS term, unnest([{','.join(cells)}]) AS cell FROM {source}"
 
     def has_type(self, column: str, *families: Family) -> str:
         names = "|".join(_TYPES[family] for family in families)

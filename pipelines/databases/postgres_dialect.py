@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .dialect import SPACES, Dialect, Family, literal
+from collections.abc import Mapping, Sequence
+
+from .dialect import SPACES, Dialect, Family, listed, literal
 
 _SPACES = "".join(f"\\u{code:04x}" for code in SPACES)
 _TYPES: dict[Family, str] = {
@@ -32,6 +34,18 @@ class PostgresDialect(Dialect):
 
     def literal(self, text: str) -> str:
         return postgres_literal(text)
+
+    def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
+        fields = []
+        for name, values in columns.items():
+            kind = "BIGINT" if isinstance(values[0], int) else self.double
+            fields.append(f"unnest(CAST('{{{listed(values)}}}' AS {kind}[])) AS {name}")
+        return "SELECT " + ",\n".join(fields)
+
+    def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
+        terms = f"generate_series({first}, {first + len(cells) - 1})"
+        array = f"ARRAY[{','.join(cells)}]"
+        return f"SELECT {kept}, {terms} AS term, unnest({array}) AS cell FROM {source}"
 
     def has_type(self, column: str, *families: Family) -> str:
         names = ",".join(_TYPES[family] for family in families)

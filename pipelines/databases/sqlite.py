@@ -5,9 +5,11 @@ It has no patterns but GLOB, and keeps times as text, which is compared as text.
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from tan_core.spellings import MOMENT_LENGTH
 
-from .dialect import SPACES, Dialect, Family, literal
+from .dialect import SPACES, Dialect, Family, listed, literal
 
 _TYPES: dict[Family, str] = {"integer": "'integer'", "float": "'real'"}
 _TWO = "[0-9][0-9]"
@@ -24,6 +26,20 @@ class SQLiteDialect(Dialect):
     greatest = "max"
     ignores_name_case = True
     table_prefix = "main."
+
+    def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
+        fields = []
+        for position, name in enumerate(columns):
+            fields.append(f"json_extract(listed.value, '$[{position}]') AS {name}")
+        rows = (f"[{','.join(map(str, row))}]" for row in zip(*columns.values(), strict=True))
+        # SQLite expects 25 rows of any json_each, too few to index for a join. Joining a second
+        # one, of a single row, makes it expect 625.
+        source = f"json_each('[0]') CROSS JOIN json_each('[{listed(rows)}]') AS listed"
+        return f"SELECT {', '.join(fields)} FROM {source}"
+
+    def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
+        each = f"json_each(json_array({','.join(cells)}))"
+        return f"SELECT {kept}, {first} + key AS term, value AS cell FROM {source}, {each}"
 
     def has_type(self, column: str, *families: Family) -> str:
         names = [_TYPES[family] for family in families if family in _TYPES]

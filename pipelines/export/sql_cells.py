@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from tan_core.errors import TanError
 from tan_core.schema import Floats, Schema
 
 from ..databases.dialect import Dialect
-from .sql_text import comment, values_table
+from .sql_text import comment, named_query
 
 MAX_VALUES = 2_000_000  # tens of megabytes of SQL
 DECIMALS = 13  # shorter text, and a sum of a thousand cells is still right to 1e-10
@@ -52,6 +52,10 @@ class Placed:
         """A comment that names its columns."""
         return comment(", ".join(schema.names[attribute] for attribute in self.scope) or "baseline")
 
+    def named_cell(self, schema: Schema) -> str:
+        """Its `cell`, on a line below what it is `about`."""
+        return f"{self.about(schema)}\n  {self.cell()}"
+
 
 class Cells:
     """The relation `tan_lookup (cell, v0, v1...)`, filled one table at a time."""
@@ -70,19 +74,29 @@ class Cells:
         return placed
 
     def query(self) -> str:
-        """Cells that add nothing are left out, but for the first, which sets the columns' types."""
-        rows = np.concatenate([table.rows for table in self.tables])
-        filled = np.flatnonzero(rows[1:].any(axis=1)) + 1
-        total = (len(filled) + 1) * len(self.columns)
-        if total > MAX_VALUES:
-            raise TanError(
-                f"the SELECT would hold {total:,} numbers; the limit is {MAX_VALUES:,}: train with "
-                "lower max_levels, bins or max_terms, or a smaller kind"
-            )
-        listed = [["0", *(real(value, self.dialect) for value in rows[0])]]
-        for cell, values in zip(filled.tolist(), rows[filled].tolist(), strict=True):
-            listed.append([str(cell), *map(self.dialect.number, values)])
-        return values_table("tan_lookup", ["cell", *self.columns], listed)
+        """Cells that add nothing are left out, but for the first, so that there is a row."""
+        cells = []
+        rows = []
+        for table in self.tables:
+            own = table.rows
+            filled = np.flatnonzero(own.any(axis=1) | (table is self.tables[0]))
+            cells.append(table.start + filled)
+            rows.append(own[filled])
+        columns = {"cell": np.concatenate(cells).tolist()}
+        columns.update(zip(self.columns, np.concatenate(rows).T.tolist(), strict=True))
+        return named_query("tan_lookup", self.dialect.numbers(columns), keep=True)
+
+
+def refuse_too_many(tables: Iterable[Floats]) -> None:
+    """Stop if the cells that add something, in tables shaped (..., width), are past the limit."""
+    total = 0
+    for values in tables:
+        total += np.count_nonzero(values.round(DECIMALS).any(axis=-1)) * values.shape[-1]
+    if total > MAX_VALUES:
+        raise TanError(
+            f"the SELECT would hold {total:,} numbers; the limit is {MAX_VALUES:,}: train with "
+            "lower max_levels, bins or max_terms, or a smaller kind"
+        )
 
 
 def real(value: float, dialect: Dialect) -> str:

@@ -16,13 +16,14 @@ from tan_core.inference import ComponentScorer
 from tan_core.model import Component, Model
 
 from ..databases.dialect import Dialect
-from .sql_cells import Cells, Placed, real
+from .sql_cells import Cells, Placed, real, refuse_too_many
 from .sql_text import (
     LOWEST_EXPONENT,
     any_null,
     comment,
     named_query,
     select,
+    spread,
     union_all,
     values_table,
 )
@@ -41,6 +42,7 @@ class NetworkSql:
             self.parts += [ComponentScorer(each, self.sizes, as_odds=False) for each in member]
         self.cells = Cells(dialect, self.parts[0].width)
         self.tables = [self._place(part) for part in self.parts]
+        refuse_too_many(table.values for table in self.cells.tables)
 
     def queries(self) -> list[str]:
         """From `tan_levels` to `tan_scores`."""
@@ -65,9 +67,8 @@ class NetworkSql:
                 rows = f"tan_rows_{position}"
                 chosen = f"SELECT * FROM tan_levels WHERE {condition}"
                 queries.append(named_query(rows, chosen, keep=True))
-            for table in self.tables[position]:
-                about = table.about(self.model.schema)
-                cells.append(f"SELECT {head}, {table.cell()} AS cell FROM {rows} {about}")
+            own = [table.named_cell(self.model.schema) for table in self.tables[position]]
+            cells.append(f"SELECT * FROM ({spread(self.dialect, head, own, rows)}) AS own")
         sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in self.cells.columns)
         looked_up = (
             f"SELECT row_id, bag, part, {sums}\nFROM tan_cells LEFT JOIN tan_lookup USING (cell)\n"

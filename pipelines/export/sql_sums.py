@@ -12,8 +12,8 @@ from tan_core.inference import Scorer
 
 from ..databases.dialect import Dialect
 from .sql_averaging import averaging_queries
-from .sql_cells import Cells, Placed, real
-from .sql_text import named_query, select, union_all
+from .sql_cells import Cells, Placed, real, refuse_too_many
+from .sql_text import named_query, select, spread
 
 # A CASE tries its values one by one, and SQLite limits how deep an expression may be.
 INLINE_VALUES = 2000
@@ -29,7 +29,9 @@ class SumSql:
         self.dialect = dialect
         self.keys = keys
         self.cells = Cells(dialect, scorer.classes - 1)
-        for scope, values in against_first_class(additive_tables(self.model)).items():
+        tables = against_first_class(additive_tables(self.model))
+        refuse_too_many(tables.values())  # what averaging adds never gets a model refused
+        for scope, values in tables.items():
             if scorer.averages:
                 for axis, attribute in enumerate(scope):
                     values = scorer.guesser.candidates(attribute).extend(values, axis)
@@ -88,12 +90,10 @@ class SumSql:
         return f"+ CASE {Placed(table.scope, table.values).cell()} {' '.join(cases)} ELSE 0 END"
 
     def _looked_up(self) -> str:
-        cells = []
-        for table in self.cells.tables:
-            about = table.about(self.model.schema)
-            cells.append(f"SELECT row_id, {table.cell()} AS cell FROM tan_observed {about}")
+        cells = [table.named_cell(self.model.schema) for table in self.cells.tables]
+        each_cell = spread(self.dialect, "row_id", cells, "tan_observed")
         sums = [f"coalesce(sum({name}), 0) AS {name}" for name in self.cells.columns]
-        found = f"(\n{union_all(cells)}\n) AS cells LEFT JOIN tan_lookup USING (cell)"
+        found = f"(\n{each_cell}\n) AS cells LEFT JOIN tan_lookup USING (cell)"
         summed = f"{select(['row_id', *sums], found)}\nGROUP BY row_id"
         if not self.keys:
             return summed

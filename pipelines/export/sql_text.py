@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from ..databases.dialect import Dialect
+
 UNION_LIMIT = 400  # SQLite takes 500 terms in one compound SELECT
-CHUNK = 100  # terms in each part of a longer union or condition
+CHUNK = 100  # terms in each part of a longer union, condition or list: SQLite takes 127 arguments
 LINE_WIDTH = 100
 LOWEST_EXPONENT = -700  # PostgreSQL raises an error where exp() would underflow
 
@@ -40,6 +42,19 @@ def union_all(queries: Sequence[str]) -> str:
         chunks = (queries[start : start + CHUNK] for start in range(0, len(queries), CHUNK))
         queries = [f"SELECT * FROM (\n{union_all(chunk)}\n) AS chunk" for chunk in chunks]
     return "\nUNION ALL ".join(queries)
+
+
+def spread(dialect: Dialect, kept: str, cells: Sequence[str], source: str) -> str:
+    """`Dialect.spread` of any number of cells, each on a line of its own.
+
+    A UNION with a SELECT for each cell would do the same, but SQLite copies all the queries that
+    lead to `source` wherever it is named.
+    """
+    lines = [f"\n  {cell}" for cell in cells]
+    queries = []
+    for first in range(0, len(lines), CHUNK):
+        queries.append(dialect.spread(kept, lines[first : first + CHUNK], source, first))
+    return union_all(queries)
 
 
 def any_null(attributes: Sequence[int]) -> str:

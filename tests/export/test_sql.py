@@ -1,7 +1,9 @@
 """Exported SQL, run on each database, equals the scorer."""
 
+import re
 import sqlite3
 from datetime import timedelta
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -9,8 +11,9 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
+from tan_core.additive import additive_tables, against_first_class
 from tan_core.schema import EPOCH
-from tan_pipelines.export import sql_cells
+from tan_pipelines.export import sql_cells, sql_text
 from tests.conformance.test_every_kind import ATTRIBUTES, VARIANTS, fitted
 from tests.support import assert_close, chained, churn, cli, refused, split, with_unseen
 
@@ -21,11 +24,13 @@ def run(request):
     dialect = request.param
     server = request.getfixturevalue("postgres") if dialect == "postgres" else None
 
-    def score(model, frame, table="rows"):
+    def score(model, frame, table="rows", compiles=False):
         sql = model.export("sql", table='"{}"'.format(table.replace('"', '""')), dialect=dialect)
         if server:
             server.load(table, frame, "replace")
-            return server.run(sql)
+            # Compiling a query takes seconds. One test leaves it on, as a server comes.
+            jit = "on" if compiles else "off"
+            return type(server)(f"{server.url}?options=-c%20jit%3D{jit}").run(sql)
         if dialect == "duckdb":
             with duckdb.connect() as connection:
                 connection.register(table, frame)
@@ -81,14 +86,20 @@ def test_every_kind(run, name):
         assert_same_scores(run(model, frame), model, frame)
 
 
-@pytest.mark.parametrize("estimator", ["weighted", "laplace"])
-@pytest.mark.parametrize("name", ["adult", "flights", "soybean"])
-def test_real_data(run, name, estimator):
+@cache
+def real_case(name, estimator):
+    """A model of a reference set and rows to score, made once for all the databases."""
     train, test = split(name)
     model = tan.fit(
         train, "class", estimator=estimator, **{"max_levels": 200} if estimator == "laplace" else {}
     )
-    frame = made_awkward(model, test.head(150))
+    return model, made_awkward(model, test.head(150))
+
+
+@pytest.mark.parametrize("estimator", ["weighted", "laplace"])
+@pytest.mark.parametrize("name", ["adult", "flights", "soybean"])
+def test_real_data(run, name, estimator):
+    model, frame = real_case(name, estimator)
     assert_same_scores(run(model, frame), model, frame)
 
 
@@ -137,7 +148,7 @@ def test_rare_nulls_and_many_levels_are_averaged_out(run):
     model = tan.fit(rows, "churned", key="id", kind="grown")
     frame = made_awkward(model, rows.head(150))
     assert frame["plan"].null_count() and frame["shop"].null_count()
-    assert_same_scores(run(model, frame), model, frame)
+    assert_same_scores(run(model, frame, compiles=True), model, frame)
 
 
 def test_sqlite_averages_in_time_that_grows_with_the_rows_alone():
@@ -152,3 +163,71 @@ def test_sqlite_averages_in_time_that_grows_with_the_rows_alone():
         return len(ticks)
 
     assert steps(800) < 5 * steps(200)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_sqlite_indexes_every_table_that_it_joins(name):
+    connection = sqlite3.connect(":memory:")
+    connection.execute(f"CREATE TABLE t ({', '.join(ATTRIBUTES)})")
+    sql = fitted(name, 3).export("sql", table="t", dialect="sqlite")
+    loops = {}
+    for _, parent, _, step in connection.execute(f"EXPLAIN QUERY PLAN {sql}"):
+        if step.startswith(("SCAN", "SEARCH")) and "VIRTUAL TABLE" not in step:
+            loops.setdefault(parent, []).append(step)
+    assert loops
+    for _, *inner in loops.values():
+        for step in inner:  # n<i> lists an attribute's levels, and is meant to be scanned
+            assert re.match(r"SEARCH|SCAN n\d", step), inner
+
+
+@cache
+def hub_model():
+    """One column of many levels is the neighbour of all the others, as a flight's number is."""
+    random = np.random.default_rng(0)
+    hub = random.integers(0, 600, 12_000)
+    columns = {"hub": hub}
+    for position in range(5):
+        columns[f"a{position}"] = random.integers(0, 30, 600)[hub]
+    label = random.random(len(hub)) < random.random(600)[hub]
+    frame = pl.DataFrame(columns).select(pl.all().cast(pl.String) + "th")
+    frame = frame.with_columns(y=label)
+    return tan.fit(frame, "y"), frame
+
+
+def numbers_in(model):
+    tables = against_first_class(additive_tables(model.trained.model))
+    return sum(np.count_nonzero(values) for values in tables.values())
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "sqlite"])
+def test_the_size_is_in_proportion_to_the_model(dialect):
+    model, _ = hub_model()
+    inner = model.trained.model
+    counts = sum(np.count_nonzero(table) for table in inner.counts.values())
+    sql = model.export("sql", table="t", dialect=dialect)
+    # A number with its place takes 30 bytes at most, and reading a column 2,000.
+    assert len(sql) < 30 * (numbers_in(model) + counts) + 2000 * len(inner.used)
+
+
+def test_levels_that_never_met_are_guessed_as_the_scorer_does(run):
+    model, rows = hub_model()
+    frame = rows.head(60).with_columns(pl.col("a0").reverse())
+    frame = with_unseen(frame, rows.columns[:-1])
+    assert_same_scores(run(model, frame), model, frame)
+
+
+def test_what_averaging_adds_does_not_count_toward_the_limit(monkeypatch):
+    model, _ = hub_model()
+    monkeypatch.setattr(sql_cells, "MAX_VALUES", numbers_in(model))
+    assert "tan_guesses" in model.export("sql", table="t")
+    monkeypatch.setattr(sql_cells, "MAX_VALUES", numbers_in(model) // 2)
+    with pytest.raises(tan.TanError, match="the limit is"):
+        model.export("sql", table="t")
+
+
+def test_more_tables_than_one_list_holds(run):
+    model = tan.fit(chained(300, attributes=110, classes=2), "y", kind="nb")
+    assert len(model.trained.model.used) > sql_text.CHUNK
+    frame = chained(20, attributes=110, classes=2, seed=1)
+    frame = with_unseen(frame, frame.columns[:-1], 0.1)
+    assert_same_scores(run(model, frame), model, frame)
