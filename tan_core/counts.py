@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from .sample import Sample
 from .schema import Floats, Schema
+from .weighted_text import WeightedText
 
 # Attribute positions. The table of a scope has one axis for each, then one for the class.
 Scope = tuple[int, ...]
@@ -35,6 +37,13 @@ class Counts:
         self.schema = schema
         self.source = source
         self.known: dict[Scope, Floats] = {}
+        self.texts: tuple[WeightedText, ...] = ()  # the token counts that are to be weighted
+
+    def with_texts(self, texts: tuple[WeightedText, ...]) -> Counts:
+        """Counts of the same rows, which share their tables with these."""
+        counts = copy.copy(self)
+        counts.texts = texts
+        return counts
 
     @property
     def rows(self) -> float:

@@ -12,9 +12,10 @@ import numpy as np
 
 from .additive import Tables
 from .model import Model
-from .schema import Floats
+from .schema import Floats, Ints
 from .shares import share_out
 from .text import TextFactor
+from .weighted_text import WeightedText
 
 
 def attribute_importance(model: Model) -> dict[int, float]:
@@ -26,13 +27,28 @@ def attribute_importance(model: Model) -> dict[int, float]:
 
 
 def text_importance(text: TextFactor, class_counts: Floats) -> float:
-    """The importance of a text column, were its tokens to occur independently in each class."""
-    ratios = (text.log_values[1:] - text.log_values[:1]).T  # (tokens, classes - 1)
-    rows = class_counts.sum()
-    within_classes = text.counts.sum(axis=1) @ _squares(ratios) / rows
-    means = text.counts.T @ ratios / class_counts[:, None]
-    between_classes = _spread(means, class_counts / rows)
-    return math.sqrt(within_classes + between_classes)
+    """The importance of a text column, were its tokens to occur independently in each class, and
+    a class's texts all of one length."""
+    divisors = text.divisors(text.counts.sum(axis=0) / class_counts)
+    means = np.zeros((len(class_counts), len(class_counts) - 1))
+    within_classes = 0.0
+    for label, rows in enumerate(class_counts):
+        tokens = np.flatnonzero(text.counts[:, label])
+        values = _values_in_class(text, tokens, label) / divisors[label]
+        odds = (values[1:] - values[:1]).T  # (tokens, classes - 1)
+        means[label] = text.counts[tokens, label] @ odds / rows
+        within_classes += text.counts[tokens, label] @ _squares(odds) / class_counts.sum()
+    return math.sqrt(within_classes + _spread(means, class_counts / class_counts.sum()))
+
+
+def _values_in_class(text: TextFactor, tokens: Ints, label: int) -> Floats:
+    """What tokens add in a row of this class, shaped (classes, tokens). A weighted text leaves the
+    row's own count out, as in fitting, or every rare token would seem to tell its class."""
+    if not isinstance(text, WeightedText):
+        return text.log_values[:, tokens]
+    counts = text.counts[tokens].T.copy()
+    counts[label] = np.maximum(counts[label] - text.unit, 0)
+    return np.asarray(text.values_of(counts) * (text.frequencies(counts) > 0))
 
 
 def _variance(model: Model, attribute: int, tables: Tables) -> float:

@@ -34,11 +34,11 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
     """`resampled` says that the counts are of a bootstrap replicate, in which rows repeat."""
     attributes, left_out = select_attributes(counts, options)
     dependence = Dependence(counts, attributes)
-    kind = options.kind if attributes else "nb"  # a model of text alone has only its prior
+    kind = options.kind if attributes else "nb"  # a model of text alone has no structure
     learner = import_module(f".learners.{kind}", __package__).learn
     if KINDS[kind].learns == "terms":
         return Learned(learner(dependence, options, resampled), dependence, left_out)
-    if options.chosen_estimator == "weighted" and attributes:
+    if options.chosen_estimator == "weighted" and (attributes or counts.texts):
         terms = weigh(_weighted_scopes(learner, dependence, options), counts, resampled)
         return Learned(terms.member(), dependence, left_out)
     networks = learner(dependence, options)
@@ -71,14 +71,16 @@ def refresh(
 ) -> Member:
     """The same structure estimated from other counts. Without a sample, weights stay as well."""
     terms = [factor for factor in member[0].factors if factor.is_term]
-    if terms and has_sample:
+    text_weights = member[0].text_weights
+    is_weighted = bool(terms) or text_weights is not None
+    if is_weighted and has_sample:
         return weigh([term.scope for term in terms], counts, resampled=False).member()
-    if terms:
+    if is_weighted:
         known = dict(zip(before.classes, member[0].intercepts, strict=True))
         of_new_class = member[0].intercepts.mean()
         intercepts = [known.get(name, of_new_class) for name in counts.schema.classes]
         weights = {term.scope: term.weight for term in terms}
-        return weighted_member(class_tables(counts), weights, np.array(intercepts))
+        return weighted_member(class_tables(counts), weights, np.array(intercepts), text_weights)
     networks = [_network(component) for component in member]
     if member[0].label is not None:  # a multinet: a new class starts without edges
         trees = dict(zip(before.classes, networks, strict=True))

@@ -66,6 +66,7 @@ class Component:
     super_parent: int | None = None  # it takes part only where this attribute has one of...
     open_levels: Mask | None = None  # ...these levels
     is_fallback: bool = False  # it takes part only where no super_parent is open
+    text_weights: Floats | None = None  # (texts, terms), if text was weighted with its terms
 
 
 Member = tuple[Component, ...]

@@ -28,6 +28,10 @@ LEAST_PER_CLASS = 20
 # The sample only fits a weight for each term, and the tables come from all rows. So it can stop.
 MOST_PER_CLASS = 50_000
 
+# Rows with text take more memory and time, so all classes together keep at most this many.
+MOST_WITH_TEXT = 30_000
+MOST_OF_TEXT_ALONE = 10_000  # which has only a few weights to fit
+
 # Repeats are spotted by this many leading bits of the hash: a table that fits a processor's cache.
 REPEAT_BITS = 18
 
@@ -38,9 +42,12 @@ class Sample:
 
     codes: Ints  # (attributes, patterns)
     labels: Ints
-    hashes: Ints  # uint64, of the attributes only: the classes of one x are drawn together
+    hashes: Ints  # uint64, of the attributes and texts: the classes of one x are drawn together
     copies: Floats  # how many rows each pattern stands for in the data
     rates: Floats | None = None  # the chance that each was drawn; set by `draw`
+    # With text columns: objects shaped (texts, patterns). `text_terms` says what each holds.
+    texts: np.ndarray | None = None
+    originals: Floats | None = None  # in a bootstrap replicate with text: `copies` before the draw
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -54,9 +61,11 @@ class Sample:
 
     def take(self, rows: Ints) -> Sample:
         """The patterns at these positions."""
-        rates = None if self.rates is None else self.rates[rows]
-        codes = self.codes.take(rows, axis=1)
-        return Sample(codes, self.labels[rows], self.hashes[rows], self.copies[rows], rates)
+        taken = {}
+        for name, array in vars(self).items():
+            if array is not None:
+                taken[name] = array.take(rows, axis=-1)
+        return Sample(**taken)
 
 
 def patterns_per_class(schema: Schema) -> int:
@@ -64,6 +73,12 @@ def patterns_per_class(schema: Schema) -> int:
     width = 1 + len(schema.variables) // WIDE_TABLE
     affordable = FITTING_BUDGET // schema.target.size**2 // width
     return min(max(affordable, LEAST_PER_CLASS), MOST_PER_CLASS)
+
+
+def patterns_with_text(classes: int, attributes: int) -> int:
+    """The most patterns that a class keeps, if rows have text."""
+    most = MOST_WITH_TEXT if attributes else MOST_OF_TEXT_ALONE
+    return max(most // classes, LEAST_PER_CLASS)
 
 
 def candidates(
@@ -124,12 +139,17 @@ def merge_samples(parts: Sequence[Sample], per_class: int) -> Sample:
         np.concatenate([part.hashes for part in parts]),
         np.concatenate([part.copies for part in parts]),
     )
+    texts = [part.texts for part in parts if part.texts is not None]  # an empty part may have none
+    if texts:
+        joined = replace(joined, texts=np.concatenate(texts, axis=1))
     rows, copies = candidates(joined.hashes, joined.labels, joined.copies, per_class)
     return replace(joined.take(rows), copies=copies)
 
 
 def draw(pool: Sample, class_counts: Floats, per_class: int) -> Sample:
     """The final sample from merged candidates. Each class's weights add up to its count."""
+    if pool.texts is not None:
+        per_class = min(per_class, patterns_with_text(len(class_counts), len(pool.codes)))
     rows = []
     rates = []
     for label, count in enumerate(class_counts):
@@ -144,6 +164,7 @@ def draw(pool: Sample, class_counts: Floats, per_class: int) -> Sample:
             light_rows = max(count - copies[heavy].sum(), TINY)
             light_rate = min(copies[~heavy].sum() / light_rows, 1.0)
             rate = np.where(heavy, 1.0, light_rate)
-        rows.append(members)
-        rates.append(rate)
+        is_there = pool.copies[members] > 0  # a replicate lists the rows that it missed too
+        rows.append(members[is_there])
+        rates.append(rate[is_there])
     return replace(pool.take(np.concatenate(rows)), rates=np.concatenate(rates))

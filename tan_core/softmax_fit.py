@@ -40,6 +40,14 @@ class Penalty:
     centre: Floats
     non_negative: Mask  # the weights that may not go below zero
 
+    def followed_by(self, other: Penalty) -> Penalty:
+        """The penalty on these terms and then the other's."""
+        return Penalty(
+            np.append(self.strength, other.strength),
+            np.append(self.centre, other.centre),
+            np.append(self.non_negative, other.non_negative),
+        )
+
 
 @dataclass(frozen=True)
 class Solution:

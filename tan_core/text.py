@@ -1,4 +1,4 @@
-"""Multinomial naive Bayes over the tokens of a text column."""
+"""Multinomial naive Bayes over the tokens of a text column. `weighted_text` builds on it."""
 
 from __future__ import annotations
 
@@ -28,10 +28,19 @@ class TextFactor:
     alpha: float
 
     @cached_property
-    def log_values(self) -> Floats:
+    def log_probabilities(self) -> Floats:
         """ln P(token | class), shaped (classes, tokens)."""
         smoothed = self.counts + self.alpha
         return np.ascontiguousarray(np.log(smoothed / smoothed.sum(axis=0)).T)
+
+    @cached_property
+    def log_values(self) -> Floats:
+        """What each token adds to each class's score, shaped (classes, tokens)."""
+        return self.log_probabilities
+
+    def divisors(self, lengths: Ints | Floats) -> Floats:
+        """What the sum of `log_values` is divided by, in texts with so many known tokens."""
+        return np.ones(len(lengths))
 
     def log_scores(self, tokens: Tokens, rows: int) -> Floats:
         """Shaped (classes, rows). Tokens outside the vocabulary add nothing."""
@@ -41,6 +50,6 @@ class TextFactor:
     def telling(self, label: int, most: int) -> list[tuple[str, float]]:
         """The tokens most typical of a class, with their log ratio against the other classes."""
         others = self.counts.sum(axis=1) - self.counts[:, label] + self.alpha
-        ratios = self.log_values[label] - np.log(others / others.sum())
+        ratios = self.log_probabilities[label] - np.log(others / others.sum())
         best = np.argsort(-ratios, kind="stable")[:most]
         return [(self.vocabulary[token], float(ratios[token])) for token in best]

@@ -3,6 +3,7 @@
 The term of an ordered scope is ln p(class | scope) - ln p(class | scope without its last
 attribute). Tables count every row. Weights are fitted on a sample in which each row's own count
 is left out of its terms, so a table earns weight only by predicting rows that it has not seen.
+The terms of text columns, from `text_terms`, take part in the same fit.
 """
 
 from __future__ import annotations
@@ -14,13 +15,14 @@ from dataclasses import replace
 import numpy as np
 
 from .conditionals import STRENGTHS, Backoff, Conditional, Fitted
-from .copies import independence
 from .counts import Counts, Scope
 from .model import Component, Factor, Member
 from .sample import draw, patterns_per_class
 from .schema import CLASS, Floats, Ints
 from .softmax_fit import Penalty, SoftmaxProblem, Solution, Terms
 from .structure import Network
+from .text_terms import held_out_terms, independence_with_text, text_penalty
+from .weighted_text import TERMS
 
 # The shares of its count that a bin may lend to each neighbour: from none to a moving average.
 SPREADS = (0.0, 0.1, 0.3, 0.6, 1.0)
@@ -78,11 +80,12 @@ class WeightedTerms:
         self.interaction_ridge = INTERACTION_RIDGE
         class_counts = counts[()]
         classes = len(class_counts)
-        affordable = TERM_CELLS // (max(most_terms, 1) * (classes - 1) * classes)
+        of_text = TERMS * len(counts.texts)
+        affordable = TERM_CELLS // (max(of_text + most_terms, 1) * (classes - 1) * classes)
         per_class = min(patterns_per_class(counts.schema), max(affordable, FEWEST_PER_CLASS))
         sample = draw(counts.source.sample(), class_counts, per_class)
         self.sample = sample
-        worth = independence(sample, counts.schema, resampled)
+        worth = independence_with_text(sample, counts.schema, resampled)
         unit = worth.unit
         self.left_out = worth.own
         self.tables = class_tables(counts, unit)
@@ -94,7 +97,10 @@ class WeightedTerms:
         self.problem = SoftmaxProblem(sample.labels, sample.weights * trust / unit, offsets)
         self.each = counts.each if len(sample) * classes > THREADED_CELLS else map
         self.scopes: list[Scope] = []
-        self.values: Terms = np.empty((most_terms, classes - 1, len(sample)), np.float32)
+        self._all_values = np.empty((of_text + most_terms, classes - 1, len(sample)), np.float32)
+        self._all_values[:of_text] = held_out_terms(counts.texts, sample, counts.schema)
+        self.values: Terms = self._all_values[of_text:]  # those of the scopes, as in `solution`
+        self.text_weights = np.zeros((len(counts.texts), TERMS))
         self.solution = Solution(np.zeros(0), np.zeros(classes - 1), np.zeros(0), math.inf)
 
     def prepare(self, scopes: Iterable[Scope]) -> None:
@@ -132,7 +138,7 @@ class WeightedTerms:
         self.scopes.append(scope)
 
     def penalty(self, scopes: Sequence[Scope]) -> Penalty:
-        """The ridge on each term's weight.
+        """The ridge on each term's weight: those of text, then those of the scopes.
 
         It is firmer on few rows, where the same rows both choose the terms and weigh them. Very
         few rows cannot tell what a column is worth, so its centre moves toward naive Bayes. That
@@ -140,21 +146,28 @@ class WeightedTerms:
         """
         is_main = np.array([len(scope) == 1 for scope in scopes], np.bool_)
         rows = self.problem.row_weights.sum()
-        ridge = np.where(is_main, MAIN_RIDGE, self.interaction_ridge) * (1 + FEW_ROWS / rows)
+        firmness = 1 + FEW_ROWS / rows
+        lean = TINY_ROWS / (TINY_ROWS + rows)
+        ridge = np.where(is_main, MAIN_RIDGE, self.interaction_ridge) * firmness
         move = min(1 / max(is_main.sum(), 1), 1 - MAIN_CENTRE)
-        centre = MAIN_CENTRE + TINY_ROWS / (TINY_ROWS + rows) * move
+        centre = MAIN_CENTRE + lean * move
         variables = self.counts.schema.variables
         has_trend = np.array([variables[scope[0]].trend != 0 for scope in scopes], np.bool_)
-        return Penalty(ridge, np.where(is_main, centre, 0.0), non_negative=~is_main | has_trend)
+        own = Penalty(ridge, np.where(is_main, centre, 0.0), non_negative=~is_main | has_trend)
+        return text_penalty(len(self.counts.texts), firmness, lean).followed_by(own)
 
     def refit(self, tolerance: float = 1e-4) -> None:
         """Fit the weights, starting from the last ones."""
         weights = self.solution.weights
         intercepts = self.solution.intercepts
-        start = np.append(weights, np.zeros(len(self.scopes) - len(weights)))
-        self.solution = self.problem.solve(
-            self.values[: len(start)], self.penalty(self.scopes), start, intercepts, tolerance
+        of_new_scopes = np.zeros(len(self.scopes) - len(weights))
+        start = np.concatenate([self.text_weights.ravel(), weights, of_new_scopes])
+        solution = self.problem.solve(
+            self._all_values[: len(start)], self.penalty(self.scopes), start, intercepts, tolerance
         )
+        of_text, of_scopes = np.split(solution.weights, [self.text_weights.size])
+        self.text_weights = of_text.reshape(self.text_weights.shape)
+        self.solution = replace(solution, weights=of_scopes)
 
     def drop_idle(self) -> None:
         """Remove the interactions that got no weight."""
@@ -172,15 +185,20 @@ class WeightedTerms:
         for scope, weight in zip(self.scopes, self.solution.weights.tolist(), strict=True):
             if weight or scope[::-1] not in weights:
                 weights[scope] = weight
-        return weighted_member(self.tables, weights, np.append(0.0, self.solution.intercepts))
+        intercepts = np.append(0.0, self.solution.intercepts)
+        return weighted_member(self.tables, weights, intercepts, self.text_weights)
 
 
-def weighted_member(tables: Backoff, weights: Mapping[Scope, float], intercepts: Floats) -> Member:
+def weighted_member(
+    tables: Backoff, weights: Mapping[Scope, float], intercepts: Floats, text_weights: Floats | None
+) -> Member:
     """The class shares and a term for each scope, as a member of a model."""
     factors = [Factor.plain(tables(Conditional(CLASS)).table)]
     for scope, weight in weights.items():
         factors.append(Factor.term(tables(Conditional(CLASS, scope)).table, weight))
-    return (Component(tuple(factors), intercepts),)
+    if text_weights is not None and not text_weights.size:
+        text_weights = None
+    return (Component(tuple(factors), intercepts, text_weights=text_weights),)
 
 
 def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 0) -> WeightedTerms:

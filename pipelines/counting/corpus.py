@@ -122,6 +122,7 @@ class Corpus:
 
     def tally(self, schema: Schema, wanted: Wanted) -> Tally:
         """A later pass: the sum of every partition's tally, each times its decay."""
+        wanted = replace(wanted, tokeniser=self._tokeniser)
         cells = np.zeros(total_cells(table_shapes(schema, wanted.scopes)))
         pool = SamplePool(schema, wanted.per_class)
         contents: list[Contents] = []

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from tan_core.errors import TanError
 from tan_core.schema import Floats, Ints, Schema
@@ -27,6 +28,7 @@ class Rows:
     weights: Floats | None
     # Whose rows they are: each partition's position in its group, and its slice of the rows.
     partitions: tuple[tuple[int, slice], ...] = ()
+    texts: pa.Table | None = None  # the text columns, if there are any
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,7 +50,8 @@ def encoded_rows(group: Group, roles: Roles, schema: Schema, request: Request) -
         has_new_value = (codes.max(axis=1, initial=0) >= schema.sizes).any()
         if has_new_value or labels.max(initial=0) >= schema.target.size:
             raise changed_while_read(group)
-        return Rows(codes, labels, labelled.weights, partition_runs(labelled.table))
+        texts = labelled.table.select(roles.texts) if roles.texts else None
+        return Rows(codes, labels, labelled.weights, partition_runs(labelled.table), texts)
 
     spooled = []
     for rows in in_order(encode, group.batches(request)):
@@ -75,10 +78,12 @@ def _spooled(rows: Rows, spool: Spool) -> Callable[[], Rows]:
     load_codes = spool.keep_array(rows.codes)
     load_labels = spool.keep_array(rows.labels)
     load_weights = None if rows.weights is None else spool.keep_array(rows.weights)
+    load_texts = None if rows.texts is None else spool.keep_table(rows.texts)
     partitions = rows.partitions
 
     def load() -> Rows:
         weights = load_weights() if load_weights else None
-        return Rows(load_codes(), load_labels(), weights, partitions)
+        texts = load_texts() if load_texts else None
+        return Rows(load_codes(), load_labels(), weights, partitions, texts)
 
     return load

@@ -9,13 +9,20 @@ import numpy as np
 import xxhash
 
 from tan_core.inference import code_type
-from tan_core.sample import Sample, candidates, merge_samples
+from tan_core.sample import (
+    Sample,
+    candidates,
+    merge_samples,
+    patterns_per_class,
+    patterns_with_text,
+)
 from tan_core.schema import Ints, Schema, Variable
 
 from ..encoding.hashing import IdSums, mix
 from ..runtime.threads import in_order
 from ..sources.arrays import count_codes
 from .rows import Rows
+from .sampled_text import chosen_texts
 
 NO_LIMIT = np.uint64(2**64 - 1)
 
@@ -46,6 +53,14 @@ class RowHasher:
         return mix(self._sums(codes, codes.shape[1]))
 
 
+def sample_size(schema: Schema, has_text: bool) -> int:
+    """The most patterns of each class that fitting can use."""
+    per_class = patterns_per_class(schema)
+    if has_text:
+        return min(per_class, patterns_with_text(schema.target.size, len(schema.variables)))
+    return per_class
+
+
 class SamplePool:
     """Gathers the candidates for a sample, merging them a few batches at a time."""
 
@@ -65,7 +80,9 @@ class SamplePool:
         has_few = count_codes(rows.labels, self._classes) <= self.per_class
         limits = np.where(has_few, NO_LIMIT, self._limits)
         chosen, copies = candidates(hashes, rows.labels, rows.weights, self.per_class, limits)
-        return Sample(rows.codes.take(chosen, axis=1), rows.labels[chosen], hashes[chosen], copies)
+        codes = rows.codes.take(chosen, axis=1)
+        texts = None if rows.texts is None else chosen_texts(rows.texts, chosen)
+        return Sample(codes, rows.labels[chosen], hashes[chosen], copies, texts=texts)
 
     def add(self, sample: Sample) -> None:
         """Take more candidates."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,7 +22,11 @@ from .flat_tables import split_tables
 from .group_by import GroupBy
 from .groups import Group
 from .rows import Rows, encoded_rows
+from .sampled_text import SHORT_TEXT, tokenised, with_text_hashes
 from .sampling import RowHasher, SamplePool, level_ids
+
+if TYPE_CHECKING:
+    from ..encoding.tokens import Tokeniser
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Wanted:
 
     scopes: tuple[Scope, ...]
     per_class: int = 0  # the size of the sample; with one come the contents
+    tokeniser: Tokeniser | None = None  # for the sample's texts
 
 
 @dataclass(frozen=True)
@@ -59,14 +65,15 @@ def tally_group(
         for position, own in rows.partitions:
             weights = None if rows.weights is None else rows.weights[own]
             found[position] = Contents.of(schema, hashes[own], rows.labels[own], weights)
-        return pool.pick(rows, hashes), found
+        sample = pool.pick(rows, with_text_hashes(hashes, rows.texts))
+        return tokenised(sample, wanted.tokeniser, shortest=SHORT_TEXT), found
 
     contents = [Contents() for _ in group.partitions]
     for sample, found in in_order(survey, encoded_rows(group, roles, schema, request)):
         pool.add(sample)
         for position, more in found.items():
             contents[position].add(more)
-    return Tally(cells, pool.merged(), contents)
+    return Tally(cells, tokenised(pool.merged(), wanted.tokeniser), contents)
 
 
 def schema_ids(schema: Schema) -> list[Ints]:

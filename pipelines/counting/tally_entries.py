@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import fields
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from tan_core.schema import Schema
 
 from .cache import Entry, json_array, json_value
 from .contents import Contents
+from .sampled_text import joined_texts, split_texts
 from .tally import Tally, Wanted, schema_ids, translate
 
 _SAMPLE_PREFIX = "sample "
@@ -30,10 +30,11 @@ def tally_entry(tally: Tally, schema: Schema, wanted: Wanted) -> Entry:
         "contents": json_array(contents),
     }
     if tally.sample is not None:
-        for field in fields(Sample):
-            array = getattr(tally.sample, field.name)
-            if array is not None:
-                entry[_SAMPLE_PREFIX + field.name] = array
+        for name, array in vars(tally.sample).items():
+            if array is not None and name != "texts":
+                entry[_SAMPLE_PREFIX + name] = array
+        if tally.sample.texts is not None:
+            entry["texts"], entry["text sizes"] = joined_texts(tally.sample.texts)
     return entry
 
 
@@ -51,6 +52,8 @@ def entry_tally(entry: Entry, schema: Schema, wanted: Wanted) -> Tally | None:
         for name, array in entry.items():
             if name.startswith(_SAMPLE_PREFIX):
                 arrays[name.removeprefix(_SAMPLE_PREFIX)] = array
+        if "texts" in entry:
+            arrays["texts"] = split_texts(entry["texts"], entry["text sizes"])
         sample = Sample(**arrays)
         for rows, classes, hash_sum in json_value(entry["contents"]):
             contents.append(Contents(rows, Counter(classes), hash_sum))

@@ -13,6 +13,7 @@ _INT = pa.int32()
 _REAL = pa.float64()
 _TEXT = pa.string()
 _FLAG = pa.bool_()
+_TEXT_WEIGHTS = pa.struct({"variable": _TEXT, "unit": _REAL, "weights": pa.list_(_REAL)})
 
 # The files that are written row by row.
 SMALL_FILES = {
@@ -58,6 +59,7 @@ SMALL_FILES = {
             "open_levels": pa.list_(_FLAG),
             "is_fallback": _FLAG,
             "intercepts": pa.list_(_REAL),
+            "texts": pa.list_(_TEXT_WEIGHTS),
         }
     ),
     "factors": pa.schema(
@@ -71,7 +73,15 @@ SMALL_FILES = {
         }
     ),
     "tokens": pa.schema(
-        {"variable": _TEXT, "token": _TEXT, "class": _TEXT, "n": _REAL, "log_probability": _REAL}
+        {
+            "variable": _TEXT,
+            "token": _TEXT,
+            "class": _TEXT,
+            "n": _REAL,
+            "log_probability": _REAL,
+            "log_value": _REAL,
+            "absent_value": _REAL,
+        }
     ),
 }
 # The others have a row for each cell of a table, and `long_form` lays them out.

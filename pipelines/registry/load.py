@@ -14,6 +14,8 @@ from tan_core.counts import Scope
 from tan_core.model import Component, Factor, Member, Model
 from tan_core.schema import CLASS, Floats, Schema, Variable
 from tan_core.text import TextFactor
+from tan_core.text_terms import with_weights
+from tan_core.weighted_text import WeightedText
 
 from ..config.commands import FitSettings
 from .long_form import rows_to_cells, rows_to_counts
@@ -31,12 +33,16 @@ def from_files(head: Manifest, read: Read) -> Trained:
     settings = FitSettings.parse(head.settings)
     tokens = by_variable(read("tokens"), "token", "class", "n")
     texts = [_text(name, tokens[name], schema.target, head.alpha) for name in settings.text]
+    class_counts = np.array(classes["n"])
+    for position, stored in enumerate(read("components")[:1].to_pylist()[0].get("texts") or ()):
+        texts[position] = WeightedText.of(texts[position], class_counts, stored["unit"])
+    members = _members(read, schema)
     counts = _CountsOnDemand(read, schema)
     model = Model(
         schema,
-        np.array(classes["n"]),
-        _members(read, schema),
-        tuple(texts),
+        class_counts,
+        members,
+        with_weights(texts, members),
         prior=_optional_array(classes["prior"]),
         costs=_optional_array(classes["costs"]),
         level_counts=level_counts,
@@ -143,6 +149,9 @@ def _members(read: Read, schema: Schema) -> tuple[Member, ...]:
         if row["gate"] is not None:
             super_parent = nodes[row["gate"]]
             open_levels = np.array(row["open_levels"])
+        text_weights = None
+        if row.get("texts"):  # format 1 has no such column
+            text_weights = np.array([text["weights"] for text in row["texts"]])
         component = Component(
             tuple(factors.pop((row["member"], row["component"]))),
             np.array(row["intercepts"]),
@@ -150,6 +159,7 @@ def _members(read: Read, schema: Schema) -> tuple[Member, ...]:
             super_parent,
             open_levels,
             row["is_fallback"],
+            text_weights,
         )
         members[row["member"]].append(component)
     if factors:

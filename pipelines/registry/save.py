@@ -13,6 +13,7 @@ import pyarrow as pa
 from tan_core.conditionals import Table
 from tan_core.model import Component, Model
 from tan_core.schema import Schema
+from tan_core.weighted_text import WeightedText
 
 from .layout import FORMAT_VERSION, MANIFEST, SMALL_FILES
 from .long_form import Key, cells_to_rows, counts_to_rows
@@ -40,9 +41,9 @@ def to_files(trained: Trained) -> dict[str, pa.Table]:
         "tables": _table_rows(model.schema, bags, table_ids, scope_ids),
         "components": _component_rows(model),
         "factors": _factor_rows(model, table_ids),
-        "tokens": _token_rows(model),
     }
     files = {name: _table(name, own) for name, own in rows.items()}
+    files["tokens"] = _tokens_file(model)
     files[MANIFEST] = manifest_file(trained)
     files["counts"] = counts_to_rows(
         model.schema, keys, [counts[bag][scope] for bag, scope in keys]
@@ -141,6 +142,7 @@ def _component_rows(model: Model) -> Iterator[Row]:
             component.open_levels,
             component.is_fallback,
             component.intercepts,
+            _text_weights(model, component),
         )
 
 
@@ -152,9 +154,35 @@ def _factor_rows(model: Model, table_ids: dict[Table, int]) -> Iterator[Row]:
             yield next(factor_ids), member, position, table_id, factor.weight, factor.is_term
 
 
-def _token_rows(model: Model) -> Iterator[Row]:
+def _text_weights(model: Model, component: Component) -> list[dict[str, Any]] | None:
+    if component.text_weights is None:
+        return None
+    stored = []
+    for text, weights in zip(model.texts, component.text_weights, strict=True):
+        assert isinstance(text, WeightedText)
+        stored.append({"variable": text.name, "unit": text.unit, "weights": weights.tolist()})
+    return stored
+
+
+def _tokens_file(model: Model) -> pa.Table:
+    """A row for each token and class that occur together."""
+    layout = SMALL_FILES["tokens"]
+    tables = [layout.empty_table()]
     for text in model.texts:
         tokens, labels = np.nonzero(text.counts)
-        arrays = (tokens, labels, text.counts[tokens, labels], text.log_values[labels, tokens])
-        for token, label, n, log_value in zip(*(array.tolist() for array in arrays), strict=True):
-            yield text.name, text.vocabulary[token], model.schema.classes[label], n, log_value
+        log_values = absent_values = pa.nulls(len(tokens), pa.float64())
+        if isinstance(text, WeightedText):
+            log_values = text.log_values[labels, tokens]
+            is_in_every_class = np.bincount(tokens) == len(model.class_counts)
+            absent_values = pa.array(text.absent_values()[tokens], mask=is_in_every_class[tokens])
+        columns = {
+            "variable": pa.repeat(text.name, len(tokens)),
+            "token": pa.array(text.vocabulary).take(tokens),
+            "class": pa.array(model.schema.classes).take(labels),
+            "n": text.counts[tokens, labels],
+            "log_probability": text.log_probabilities[labels, tokens],
+            "log_value": log_values,
+            "absent_value": absent_values,
+        }
+        tables.append(pa.table(columns, layout))
+    return pa.concat_tables(tables)

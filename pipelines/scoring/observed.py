@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tan_core.inference import Scorer
+from tan_core.lookup import softmax
 from tan_core.model import Model
 from tan_core.sample import Sample, draw
 from tan_core.schema import Floats, Ints
+from tan_core.text_terms import held_out_terms
+from tan_core.weighted_text import WeightedText
 
 from ..registry.records import ScoreReference
 from ..registry.trained import Trained
@@ -30,17 +34,28 @@ def headline(probabilities: Floats) -> Floats:
 
 
 def score_reference(model: Model, pool: Sample) -> ScoreReference | None:
-    """The deciles of the headline score on training rows. Sampled rows keep no text."""
-    if model.texts or not len(pool):
+    """The deciles of the headline score on training rows. Unweighted text gives none."""
+    texts = [text for text in model.texts if isinstance(text, WeightedText)]
+    if len(texts) < len(model.texts) or not len(pool):
         return None
     per_class = min(REFERENCE_PER_CLASS, REFERENCE_ROWS // len(model.class_counts))
     sample = draw(pool, model.class_counts, max(per_class, FEWEST_PER_CLASS))
-    scores = headline(Scorer(model).probabilities(sample.codes))
+    scores = headline(_probabilities(model, texts, sample))
     tenths = np.arange(1, 10) / 10
     deciles = np.quantile(scores, tenths, weights=sample.weights, method="inverted_cdf")
     edges = np.unique(deciles * (1 + 1e-12))  # a score equal to a decile but for rounding is below
     counts = np.bincount(np.searchsorted(edges, scores), sample.weights, len(edges) + 1)
     return ScoreReference(edges=edges.tolist(), shares=(counts / counts.sum()).tolist())
+
+
+def _probabilities(model: Model, texts: Sequence[WeightedText], sample: Sample) -> Floats:
+    """Of sampled rows. Each row's own tokens are left out, so that it scores as a new one would."""
+    if not texts:
+        return Scorer(model).probabilities(sample.codes)
+    scores = np.array(Scorer(replace(model, texts=())).log_scores(sample.codes), order="C")
+    weights = np.concatenate([text.weights for text in texts])
+    scores[1:] += np.einsum("f,fkn->kn", weights, held_out_terms(texts, sample, model.schema))
+    return softmax(scores)
 
 
 class Observed:

@@ -141,12 +141,14 @@ class Reasons:
     def _tokens(
         self, text: TextFactor, ids: Ints, toward: int, against: int
     ) -> list[dict[str, Any]]:
+        """Each known token's part of a text's contribution, strongest first."""
+        (divisor,) = text.divisors(np.array([len(ids)]))
         items = []
         for token, times in zip(*np.unique(ids, return_counts=True), strict=True):
             ratio = text.log_values[toward, token] - text.log_values[against, token]
             item = {
                 "reason": f'{text.name} has "{text.vocabulary[token]}"',
-                "value": float(times * ratio),
+                "value": float(times * ratio / divisor),
                 "counts": self._by_class(text.counts[token]),
             }
             items.append(item)

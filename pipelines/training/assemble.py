@@ -17,6 +17,7 @@ from tan_core.model import Member, Model
 from tan_core.schema import Floats
 from tan_core.selection import likely_leaks
 from tan_core.text import TextFactor
+from tan_core.text_terms import with_weights
 
 from ..config.commands import FitSettings
 from ..registry.records import Summary
@@ -50,11 +51,12 @@ def assemble(
     evidence = Evidence(stored, dependence.relevance, pairs, cmi)
     attributes = range(len(schema.variables))
     level_counts = [stored[0][(attribute,)].sum(axis=-1) for attribute in attributes]
+    members = tuple(each.member for each in learned)
     model = Model(
         schema,
         class_counts,
-        tuple(each.member for each in learned),
-        texts,
+        members,
+        with_weights(texts, members),
         prior=class_prior(schema.target, class_counts, settings.prior),
         costs=cost_matrix(schema.target, settings.cost, settings.threshold, settings.positive),
         level_counts=level_counts,

@@ -10,12 +10,13 @@ from tan_core.dependence import Dependence
 from tan_core.kinds import KINDS
 from tan_core.learn import learn
 from tan_core.neighbours import pairs_worth_counting
-from tan_core.sample import patterns_per_class
 from tan_core.schema import Schema
+from tan_core.text_terms import unweighted
 
 from ..config.commands import FitSettings
 from ..counting.bootstrap import Patterns, Replicate
 from ..counting.corpus import Corpus, CorpusCounts
+from ..counting.sampling import sample_size
 from ..encoding.design import BinState, Design, design
 from ..encoding.profile import Profile
 from ..registry.records import Lineage, TrainedPartition
@@ -68,7 +69,7 @@ def profile_stage(
 
 def counts_of(corpus: Corpus, schema: Schema, users: Iterable[FitSettings]) -> Counts:
     """Counts with a sample large enough for any of these settings. Nothing is counted yet."""
-    per_class = patterns_per_class(schema)
+    per_class = sample_size(schema, bool(corpus.roles.texts))
     if not any(map(_needs_full_sample, users)):
         per_class = min(per_class, REFERENCE_PER_CLASS)
     return Counts(schema, CorpusCounts(corpus, schema, per_class), in_order)
@@ -94,7 +95,9 @@ def learn_stage(fitting: Fitting) -> Trained:
     """Choose the structure and estimate its numbers, once or for each bag."""
     settings = _with_root(fitting)
     counts = fitting.counts
-    replicates = _replicates(fitting)
+    if settings.chosen_estimator == "weighted":
+        counts = counts.with_texts(unweighted(fitting.design.texts, counts))
+    replicates = _replicates(fitting, counts)
     if replicates:
         learned = [learn(each, settings, resampled=True) for each in replicates.values()]
         used = {attribute for each in learned for attribute in each.dependence.attributes}
@@ -105,7 +108,7 @@ def learn_stage(fitting: Fitting) -> Trained:
     if settings.chosen_estimator == "weighted":
         _count_neighbours(fitting, dependence)
     bags = {0: counts, **replicates}
-    trained = assemble(settings, bags, learned, fitting.design.texts, dependence)
+    trained = assemble(settings, bags, learned, counts.texts or fitting.design.texts, dependence)
     summary = trained.summary.changed(
         rows=fitting.profile.rows,
         unlabelled=fitting.profile.unlabelled,
@@ -147,15 +150,19 @@ def _with_root(fitting: Fitting) -> FitSettings:
     return settings
 
 
-def _replicates(fitting: Fitting) -> dict[int, Counts]:
+def _replicates(fitting: Fitting, counts: Counts) -> dict[int, Counts]:
     """The counts of each bag, numbered from 1; none without bagging."""
     settings = fitting.settings
     schema = fitting.design.schema
     if settings.bags == 1 or not schema.variables:
         return {}
-    patterns = Patterns(fitting.corpus.rows(schema), schema)
-    bags = range(1, settings.bags + 1)
-    return {bag: Counts(schema, Replicate(patterns, settings.seed, bag), in_order) for bag in bags}
+    text_pool = counts.source.sample() if counts.texts else None
+    patterns = Patterns(fitting.corpus.rows(schema), schema, text_pool)
+    replicates = {}
+    for bag in range(1, settings.bags + 1):
+        drawn = Counts(schema, Replicate(patterns, settings.seed, bag), in_order)
+        replicates[bag] = drawn.with_texts(counts.texts)
+    return replicates
 
 
 def _lineage(fitting: Fitting) -> Lineage:

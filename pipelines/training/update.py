@@ -12,14 +12,17 @@ from tan_core.counts import Counts, CountSource, Scope
 from tan_core.dependence import Dependence
 from tan_core.kinds import KINDS
 from tan_core.learn import Learned, learn, refresh
-from tan_core.sample import Sample, merge_samples, patterns_per_class
+from tan_core.sample import Sample, merge_samples
 from tan_core.schema import TEMPORAL, Floats, Schema, Variable
 from tan_core.text import TextFactor
+from tan_core.text_terms import unweighted
+from tan_core.weighted_text import WeightedText
 
 from ..config.learning import LearnSettings
 from ..counting.bootstrap import Patterns, Replicate
 from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.flat_tables import split_tables, table_shapes
+from ..counting.sampling import sample_size
 from ..counting.tally import Tally, schema_ids, translate
 from ..encoding.design import target_variable, text_factor
 from ..encoding.profile import ColumnProfile, Profile
@@ -49,7 +52,8 @@ class _Sum:
         self.has_sample = moved.sample is not None
         self.pool = new.sample().take(np.zeros(0, np.intp))
         if moved.sample is not None:
-            self.pool = merge_samples([moved.sample, new.sample()], patterns_per_class(schema))
+            per_class = sample_size(schema, bool(old.model.texts))
+            self.pool = merge_samples([moved.sample, new.sample()], per_class)
 
     def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
         return [self.tables[scope] for scope in scopes]
@@ -70,7 +74,8 @@ def update(old: Trained, source: Source) -> Trained:
     if not profile.rows:
         return old
     schema = with_trends(_extended(before, profile, settings), settings)
-    sources: dict[int, CountSource] = {0: CorpusCounts(corpus, schema, patterns_per_class(schema))}
+    per_class = sample_size(schema, bool(settings.text))
+    sources: dict[int, CountSource] = {0: CorpusCounts(corpus, schema, per_class)}
     if len(old.model.members) > 1:
         patterns = Patterns(corpus.rows(schema), schema)
         seed = settings.seed + old.summary.rows
@@ -79,8 +84,10 @@ def update(old: Trained, source: Source) -> Trained:
     bags = {bag: Counts(schema, each) for bag, each in sums.items()}
     for bag, counts in bags.items():
         counts.known.update(sums[bag].tables)
+    texts = _texts(old, profile, schema)
+    bags[0].texts = _to_weigh(old, texts, bags[0], refits=sums[old.bag(0)].has_sample)
     learned = [_relearn(old, member, bags, sums) for member in range(len(old.model.members))]
-    new = assemble(settings, bags, learned, _texts(old, profile, schema), _dependence(old, bags[0]))
+    new = assemble(settings, bags, learned, bags[0].texts or texts, _dependence(old, bags[0]))
     never_attributes = {k: v for k, v in old.summary.dropped.items() if k not in schema.names}
     summary = new.summary.changed(
         rows=old.summary.rows + profile.rows,
@@ -167,6 +174,17 @@ def _with_new(variable: Variable, column: ColumnProfile, rows: int, max_levels: 
     values = sorted([*variable.values, *new[:room]])
     pooled = sorted([*variable.pooled, *new[room:]])
     return replace(variable, values=tuple(values), pooled=tuple(pooled))
+
+
+def _to_weigh(
+    old: Trained, texts: Sequence[TextFactor], counts: Counts, refits: bool
+) -> tuple[WeightedText, ...]:
+    """The texts that were weighted, with their new counts. Weights that stay keep their unit."""
+    weighted = []
+    for before, text in zip(old.model.texts, texts, strict=True):
+        if isinstance(before, WeightedText):
+            weighted.append(WeightedText.of(text, counts[()], before.unit))
+    return unweighted(weighted, counts) if refits else tuple(weighted)
 
 
 def _texts(old: Trained, profile: Profile, schema: Schema) -> tuple[TextFactor, ...]:

@@ -68,6 +68,7 @@ def learn(dependence: Dependence, options: Options, resampled: bool) -> Member:
 
     weights: defaultdict[Scope, float] = defaultdict(float)
     intercepts = np.zeros_like(start.intercepts)
+    text_weights = np.zeros_like(terms.text_weights)
     for seed in range(growths):
         terms.scopes = list(singles)
         terms.solution = start
@@ -75,7 +76,8 @@ def learn(dependence: Dependence, options: Options, resampled: bool) -> Member:
         for scope, weight in zip(terms.scopes, terms.solution.weights.tolist(), strict=True):
             weights[scope] += weight / growths
         intercepts += terms.solution.intercepts / growths
-    return weighted_member(terms.tables, weights, np.append(0.0, intercepts))
+        text_weights += terms.text_weights / growths
+    return weighted_member(terms.tables, weights, np.append(0.0, intercepts), text_weights)
 
 
 def _grow_once(

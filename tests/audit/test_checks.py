@@ -45,6 +45,7 @@ ALTERATIONS = {
         changed("weight", pl.col("factor_id") == 2, pl.col("weight") + 0.001),
     ),
     "tokens": ("tokens", changed("n", FIRST, pl.col("n") + 1)),
+    "token_values": ("tokens", changed("log_value", FIRST, pl.col("log_value") + 0.001)),
 }
 
 

@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -20,7 +22,8 @@ def test_words_and_character_pairs():
 
 
 @pytest.mark.parametrize("mode", ["counts", "presence"])
-def test_it_is_multinomial_naive_bayes(mode):
+@pytest.mark.parametrize(("estimator", "added"), [(None, 0.5), ("backoff", 1)])
+def test_it_is_multinomial_naive_bayes(mode, estimator, added):
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.naive_bayes import MultinomialNB
 
@@ -28,11 +31,13 @@ def test_it_is_multinomial_naive_bayes(mode):
         "churned",
         note=pl.concat_str("plan", "region", "plan", "tenure", separator=" ", ignore_nulls=True),
     )
-    model = tan.fit(frame[:1000], "churned", text="note", tokens=mode, alpha=0.5)
+    model = tan.fit(
+        frame[:1000], "churned", text="note", tokens=mode, alpha=0.5, estimator=estimator
+    )
     words = CountVectorizer(token_pattern=r"\w+", binary=mode == "presence").fit(
         frame["note"][:1000]
     )
-    prior = (model.trained.model.class_counts + 1) / 1002
+    prior = (model.trained.model.class_counts + added) / (1000 + 2 * added)
     reference = MultinomialNB(alpha=0.5, class_prior=prior).fit(
         words.transform(frame["note"][:1000]), frame["churned"][:1000]
     )
@@ -52,7 +57,8 @@ def test_text_beside_columns_through_every_step(tmp_path):
     source, folder = tmp_path / "t.csv", tmp_path / "m"
     frame.write_csv(source)
     flags = ["--text", "note", "--max-tokens", 20, "--stop-words", "english", "--model", folder]
-    assert "yes: cancel please" in cli("train", source, "--target", "churned", *flags).stdout
+    summary = cli("train", source, "--target", "churned", *flags).stdout
+    assert re.search(r"note, yes: cancel x[\d.]+ \(\d+:0\), please x", summary)
     cli("audit", "--model", folder, "--source", source)
     cli("score", source, "--model", folder, "--out", tmp_path / "s", "--reasons", 1)
     model, scores = tan.load(folder), read_scores(tmp_path / "s")
