@@ -134,7 +134,10 @@ class _CodeTables:
             return f"CASE {column} {cases} END"
         table = f"tan_{column}_codes"
         self.queries.append(values_table(table, ["spelling", "code"], pairs))
-        self.joins.append(f"LEFT JOIN {table} ON {table}.spelling = {column}")
+        # The grouping changes no row. Without it PostgreSQL expects each join to multiply the rows,
+        # and spends seconds compiling the query for a table of any size.
+        unique = f"SELECT spelling, min(code) AS code FROM {table} GROUP BY spelling"
+        self.joins.append(f"LEFT JOIN ({unique}) AS {table} ON {table}.spelling = {column}")
         return f"{table}.code"
 
 
