@@ -108,7 +108,7 @@ def test_updating_adds_rows_levels_and_classes(case, tmp_path):
     before = model.predict_proba(test)
     more = chained(300, classes=4, seed=3).with_columns(pl.col("a1").replace("v0", "new"))
     model.save(tmp_path)
-    for start in (model, tan.load(tmp_path)):
+    for start in (tan.load(tmp_path), model):
         updated = start.update(more)
         assert updated.summary()["classes"] == dict(
             pl.concat([train, more])["y"].value_counts().rows()
@@ -117,4 +117,4 @@ def test_updating_adds_rows_levels_and_classes(case, tmp_path):
     assert model.predict_proba(test).equals(before)
     if options["kind"] not in ("kdb", "bn", "grown") and "bags" not in options:
         whole = tan.fit(pl.concat([train, more]), "y", **options)
-        assert contents(model.update(more)) == contents(whole)
+        assert contents(updated) == contents(whole)

@@ -231,3 +231,16 @@ def test_more_tables_than_one_list_holds(run):
     frame = chained(20, attributes=110, classes=2, seed=1)
     frame = with_unseen(frame, frame.columns[:-1], 0.1)
     assert_same_scores(run(model, frame), model, frame)
+
+
+def test_postgres_expects_a_table_of_codes_to_add_no_rows(postgres):
+    model, rows = hub_model()
+    postgres.load("t", rows.head(1000))
+    postgres.run("ANALYZE t")
+    sql = model.export("sql", table="t", dialect="postgres")
+    assert "spelling" in sql
+    with postgres.connect() as connection, connection.cursor() as cursor:
+        cursor.adbc_statement.set_options(**{"adbc.postgresql.use_copy": "false"})
+        cursor.execute(f"EXPLAIN {sql}")
+        plan = "\n".join(line for (line,) in cursor.fetchall())
+    assert re.findall(r"Scan on tan_levels .*rows=(\d+)", plan) == ["1000"]
