@@ -40,15 +40,15 @@ class Patterns:
         # For each batch: its codes, hashes, labels, copies and summed weights.
         self.spooled: list[list[Callable[[], np.ndarray]]] = []
         spool = Spool()
-        record = _record_type(schema)
+        with_text = text_pool is not None
+        record = _record_type(schema, with_text)
         with connect() as connection:
-            connection.register("encoded", _as_arrow(batches, schema, text_pool is not None))
+            connection.register("encoded", _as_arrow(batches, schema, with_text))
             distinct = connection.sql(logged(read_sql("counts/patterns")))
             for batch in distinct.to_arrow_reader(JOINED_ROWS):
                 data = batch["codes"].cast(pa.binary(record.itemsize)).buffers()[1]
                 records = np.frombuffer(data, record, len(batch))
-                hashes = records["hash"][: 0 if text_pool is None else None]  # only text needs them
-                arrays = [records["codes"].T, hashes]
+                arrays = [records["codes"].T, records["hash"].ravel()]
                 arrays += [batch[name].to_numpy() for name in ("label", "copies", "weight")]
                 self.spooled.append([spool.keep_array(array.copy()) for array in arrays])
 
@@ -98,16 +98,16 @@ class Replicate:
             yield codes, hashes, labels, random.poisson(weights / one_row) * one_row
 
 
-def _record_type(schema: Schema) -> np.dtype[np.void]:
-    """What goes through DuckDB as one string of bytes for each row."""
+def _record_type(schema: Schema, with_text: bool) -> np.dtype[np.void]:
+    """What goes through DuckDB as one string of bytes for each row. Only text needs the hash."""
     codes = ("codes", code_type(schema.sizes), (len(schema.variables),))
-    return np.dtype([codes, ("hash", np.uint64)])
+    return np.dtype([codes, ("hash", np.uint64, (int(with_text),))])
 
 
 def _as_arrow(batches: Iterable[Rows], schema: Schema, with_text: bool) -> pa.RecordBatchReader:
     """The rows as DuckDB takes them. `with_text` keeps rows apart that differ only in text."""
     hasher = RowHasher(schema)
-    record = _record_type(schema)
+    record = _record_type(schema, with_text)
     as_bytes = pa.binary(record.itemsize)
     label = pa.from_numpy_dtype(schema.target.dtype)
     layout = pa.schema(
@@ -118,7 +118,7 @@ def _as_arrow(batches: Iterable[Rows], schema: Schema, with_text: bool) -> pa.Re
         hashes = with_text_hashes(hasher(rows.codes), rows.texts if with_text else None)
         records = np.empty(len(rows), record)
         records["codes"] = rows.codes.T
-        records["hash"] = hashes
+        records["hash"] = hashes[:, None]
         data = pa.py_buffer(records.view(np.uint8))
         codes = pa.Array.from_buffers(as_bytes, len(rows), [None, data])
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
