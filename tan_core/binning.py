@@ -28,8 +28,11 @@ def keeps_every_value(sketch: Sketch, method: BinMethod, bins: int) -> bool:
     return sketch.shift == 0 and len(sketch.keys) <= most
 
 
-def bin_edges(sketch: Sketch, method: BinMethod, bins: int, whole: bool) -> tuple[float, ...]:
-    """Strictly increasing edges; `whole` says that the column holds only whole numbers."""
+def bin_edges(
+    sketch: Sketch, method: BinMethod, bins: int, whole: bool, copies: float = 1.0
+) -> tuple[float, ...]:
+    """Strictly increasing edges. `whole` says that the column holds only whole numbers, and
+    `copies` how often each independent row was counted."""
     totals = sketch.counts.sum(axis=1)
     if keeps_every_value(sketch, method, bins):
         every_cut = set(range(len(totals) - 1))
@@ -42,7 +45,7 @@ def bin_edges(sketch: Sketch, method: BinMethod, bins: int, whole: bool) -> tupl
     if "quantile" in method:
         cuts |= _quantile_cuts(totals, dominant, bins)
     if "mdl" in method:
-        cuts |= entropy_cuts(sketch.counts)
+        cuts |= entropy_cuts(sketch.counts / copies)
     edges = _edges_at(sketch, cuts, dominant, whole)
     if method == "width":
         edges |= _equal_width_edges(sketch, bins, whole)

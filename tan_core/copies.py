@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .sample import Sample
+from .sample import Sample, draw, patterns_per_class
 from .schema import Floats, Schema
 
 RESAMPLED_UNIT = 2.0  # how often a bootstrap replicate holds a row, as seen from one of its copies
@@ -45,6 +45,15 @@ def independence(sample: Sample, schema: Schema, resampled: bool) -> Independenc
     # Each class counts by its weight, so a rare class that was copied up to balance sets the unit.
     unit = np.average(usual[sample.labels], weights=sample.weights)
     return Independence(float(unit), np.minimum(sample.copies, heaviest[sample.labels]))
+
+
+def usual_copies(pool: Sample, class_counts: Floats, schema: Schema) -> float:
+    """How often the rows repeat, as seen from one of their copies; 1 if they are independent."""
+    if pool.copies.max(initial=0) <= 1:
+        return 1.0
+    sample = draw(pool, class_counts, patterns_per_class(schema))
+    own = independence(sample, schema, resampled=False).own
+    return max(float(np.average(own, weights=sample.weights).round(DECIMALS)), 1.0)
 
 
 def _are_single_rows(sample: Sample, schema: Schema) -> bool:

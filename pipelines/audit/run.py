@@ -41,7 +41,7 @@ def audit_version(registry: Registry, version: str | None, options: Mapping[str,
         if overrides:
             trained = registry.load(version)
             settings = _source_settings(trained, overrides)
-            with open_source(settings, expected=trained.settings.expected_columns) as source:
+            with open_source(settings, expected=trained.expected_columns) as source:
                 on_source, partitions = recount(connection, trained, source)
             checks += on_source
     passed = not any(check.offending for check in checks)

@@ -90,7 +90,9 @@ class SourceRows:
         lookup = self._lookups[position]
         is_target = position == len(self._variables) - 1
         null = "NULL" if is_target else lookup.null(UNKNOWN)  # a row without a label is left out
-        level = lookup.level("key", ["by_text.code", "by_key.code"], UNKNOWN)
+        is_dropping = is_target and self._trained.settings.small_classes == "drop"
+        unknown = "NULL" if is_dropping else UNKNOWN
+        level = lookup.level("key", ["by_text.code", "by_key.code"], unknown)
         join = read_sql("counts/spellings").format(
             position=position,
             column=column,

@@ -58,6 +58,8 @@ class Design:
     schema: Schema
     texts: tuple[TextFactor, ...]
     dropped: dict[str, str]  # column: why
+    earlier: Mapping[str, BinState]  # as given to `design`, and so is the next
+    copies: float
     bins: dict[str, BinState] = field(default_factory=dict)
     refitted: dict[str, str] = field(default_factory=dict)  # column: why its old bins went
 
@@ -97,11 +99,16 @@ def _has_long_codes(column: ColumnProfile) -> bool:
 
 
 def design(
-    profile: Profile, roles: Roles, settings: LearnSettings, earlier: Mapping[str, BinState]
+    profile: Profile,
+    roles: Roles,
+    settings: LearnSettings,
+    earlier: Mapping[str, BinState],
+    copies: float = 1.0,
 ) -> Design:
-    """`earlier` is the `bins` of a design whose edges are kept while the data still fits them."""
+    """`earlier` is the `bins` of a design whose edges are kept while the data still fits them.
+    `copies` is how often each independent row was counted."""
     target = _target(profile, roles.target, settings)
-    result = Design(Schema(target, ()), (), {})
+    result = Design(Schema(target, ()), (), {}, earlier, copies)
     wanted = {*settings.include, *settings.categorical, *settings.column_bins, settings.root}
     wanted.update(settings.monotonic)
     variables = []
@@ -118,7 +125,7 @@ def design(
                 raise TanError(f"column_bins: {name!r} does not hold numbers or dates")
             variables.append(_categorical(name, column, profile.rows, settings.max_levels))
         else:
-            variables.append(_binned(name, column, profile.rows, settings, earlier, result))
+            variables.append(_binned(name, column, profile.rows, settings, result))
     result.schema = with_trends(Schema(target, tuple(variables)), settings)
     result.texts = tuple(text_factor(name, profile, target, settings) for name in roles.texts)
     if not variables and not result.texts:
@@ -214,7 +221,6 @@ def _binned(
     column: ColumnProfile,
     rows: int,
     settings: LearnSettings,
-    earlier: Mapping[str, BinState],
     result: Design,
 ) -> Variable:
     kind = cast(ColumnType, max(column.types))  # number over integer, timestamp over date
@@ -227,7 +233,7 @@ def _binned(
             raise TanError(f"column_bins: the edges of {name!r} must be finite and increasing")
         return Variable(name, kind, tuple(own.labels), edges, (), has_null)
     method, bins = settings.bins_of(name)
-    state = earlier.get(name) if not keeps_every_value(sketch, method, bins) else None
+    state = result.earlier.get(name) if not keeps_every_value(sketch, method, bins) else None
     if state:
         shares = bin_shares(sketch, state.edges)
         if state.rule != (kind, method, bins):
@@ -237,7 +243,7 @@ def _binned(
         elif column.present > OUTGROWN * state.rows:
             result.refitted[name] = f"there are over {OUTGROWN} times as many rows"
     if not state or name in result.refitted:
-        edges = bin_edges(sketch, method, bins, whole=kind != "number")
+        edges = bin_edges(sketch, method, bins, kind != "number", result.copies)
         if kind in TEMPORAL:  # "infinity" in a database is a time that no calendar can name
             unit = DAY if kind == "date" else 1
             edges = tuple(sorted({min(max(e, FIRST_DAY), LAST_DAY) // unit * unit for e in edges}))

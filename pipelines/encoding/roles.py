@@ -89,6 +89,7 @@ class Roles:
     forced: Mapping[str, Literal["text", "number"]] = field(default_factory=dict)
     declared: tuple[str, ...] = ()  # categorical by a setting or by their type: words stay apart
     dropped_classes: tuple[str, ...] = ()  # as spelled; their rows count as unlabelled
+    inputs: tuple[str, ...] = ()  # the attributes and texts together, in the source's order
 
     @classmethod
     def of(
@@ -112,9 +113,10 @@ class Roles:
         by_type = [name for name in declared if name not in settings.column_bins]
         forced.update(dict.fromkeys(sorted(set(by_type) & set(attributes)), "text"))
         every = tuple(sorted({*settings.categorical, *by_type}))
-        return cls(
-            settings.target, attributes, tuple(settings.text), settings.weight, forced, every
-        )
+        texts = tuple(settings.text)
+        read = {*attributes, *texts}
+        inputs = tuple(name for name in columns if name in read)
+        return cls(settings.target, attributes, texts, settings.weight, forced, every, (), inputs)
 
     def request(self) -> Request:
         """The target, then the weight, the texts and the attributes."""

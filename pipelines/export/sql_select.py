@@ -150,7 +150,10 @@ def _prediction(trained: Trained, dialect: Dialect) -> str:
             actuals = np.flatnonzero(costs[:, k])
             losses = [f" - e{a} * ({dialect.number(costs[a, k])})" for a in actuals]
             merits[k] = f"(0{''.join(losses)})"
-    labels = [label if target.type != "text" else dialect.literal(label) for label in target.values]
+    labels = [
+        label if target.type != "text" else dialect.literal(label)
+        for label in map(str, target.labels)
+    ]
     cases = " ".join(
         f"WHEN {merit} THEN {label}" for merit, label in zip(merits, labels, strict=True)
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from tan_core.copies import usual_copies
 from tan_core.counts import RETAINED_CELLS, Counts
 from tan_core.dependence import Dependence
 from tan_core.kinds import KINDS
@@ -88,7 +89,7 @@ def count_stage(fitting: Fitting) -> Fitting:
         if sum(map(counts.cells, pairs)) <= RETAINED_CELLS:
             scopes += pairs
     counts.fetch(scopes)
-    return fitting
+    return _allowing_for_copies(fitting)
 
 
 def learn_stage(fitting: Fitting) -> Trained:
@@ -115,6 +116,23 @@ def learn_stage(fitting: Fitting) -> Trained:
         dropped=fitting.design.dropped | trained.summary.dropped,
     )
     return replace(trained, summary=summary, lineage=_lineage(fitting))
+
+
+def _allowing_for_copies(fitting: Fitting) -> Fitting:
+    """Bins that were cut at changes of class take copied rows for strong evidence, and fit their
+    noise. Only the counted sample shows that rows are copies, so then they are cut again."""
+    settings = fitting.settings
+    before = fitting.design
+    if settings.chosen_estimator != "weighted" or not before.bins or before.copies > 1:
+        return fitting
+    copies = usual_copies(fitting.counts.source.sample(), fitting.counts[()], before.schema)
+    if copies == 1:
+        return fitting
+    planned = design(fitting.profile, fitting.corpus.roles, settings, before.earlier, copies)
+    if planned.schema == before.schema:
+        return fitting
+    counts = counts_of(fitting.corpus, planned.schema, [settings])
+    return count_stage(replace(fitting, design=planned, counts=counts))
 
 
 def _has_few_pairs(fitting: Fitting) -> bool:
@@ -179,6 +197,8 @@ def _lineage(fitting: Fitting) -> Lineage:
         counted=corpus.counted,
         digests=corpus.content_keys,
         read_as=dict(corpus.roles.forced),
+        attributes=list(corpus.roles.inputs),
+        weight_unit=corpus.weight_unit,
         bins=fitting.design.bins,
         notes=list(dict.fromkeys(corpus.request.notes)),
     )

@@ -53,7 +53,7 @@ LEFT JOIN stored_probabilities AS base
        ON base.table_id = base_id
       AND base.cell = own.cell // (outcomes * last_given) * outcomes + own.cell % outcomes;
 
-CREATE OR REPLACE TEMP VIEW recomputed_probabilities AS
+CREATE OR REPLACE TEMP VIEW smoothed_probabilities AS
 WITH counted AS MATERIALIZED (FROM table_counts),
 totals AS (
     SELECT table_id, cell // size AS context, sum(n) AS total
@@ -63,7 +63,43 @@ totals AS (
 )
 SELECT table_id, cell, coalesce(n, 0) AS n, coalesce(total, 0) AS total, strength, base,
        probability AS stored,
-       (coalesce(n, 0) + strength * base) / (coalesce(total, 0) + strength) AS recomputed
+       (coalesce(n, 0) + strength * base) / (coalesce(total, 0) + strength) AS smoothed
 FROM backed_probabilities
 LEFT JOIN counted USING (table_id, cell)
 LEFT JOIN totals USING (table_id, context);
+
+-- In a monotonic column's table, bins that would break the trend are pooled. For a rising class,
+-- a bin's probability is then the highest, over all first bins of a run that holds it, of the
+-- lowest pooled probability over all last bins.
+CREATE OR REPLACE TEMP VIEW recomputed_probabilities AS
+WITH smoothed AS MATERIALIZED (FROM smoothed_probabilities),
+trends AS (  -- format 1 has no such column
+    SELECT variable, bins, trend
+    FROM (FROM stored_variables UNION ALL BY NAME SELECT 0 AS trend)
+    WHERE trend <> 0
+),
+bin AS (
+    SELECT table_id, cell // 2 AS level, cell % 2 AS class_index, smoothed,
+           total + smoothed.strength AS weight, trend * (2 * (cell % 2) - 1) AS direction
+    FROM smoothed
+    JOIN stored_tables USING (table_id)
+    JOIN trends ON given = [variable] AND cell // 2 < bins
+),
+run AS (
+    SELECT table_id, class_index, low.level AS first_bin, high.level AS last_bin, low.direction,
+           sum(high.smoothed * high.weight) OVER so_far / sum(high.weight) OVER so_far AS pooled
+    FROM bin AS low JOIN bin AS high USING (table_id, class_index)
+    WHERE high.level >= low.level
+    WINDOW so_far AS (PARTITION BY table_id, class_index, low.level ORDER BY high.level)
+),
+lowest AS (
+    SELECT table_id, last_bin * 2 + class_index AS cell, direction,
+           min(direction * pooled)
+               OVER (PARTITION BY table_id, class_index, first_bin ORDER BY last_bin DESC) AS signed
+    FROM run
+),
+monotonic AS (
+    SELECT table_id, cell, any_value(direction) * max(signed) AS pooled FROM lowest GROUP BY ALL
+)
+SELECT table_id, cell, n, total, strength, base, stored, coalesce(pooled, smoothed) AS recomputed
+FROM smoothed LEFT JOIN monotonic USING (table_id, cell);

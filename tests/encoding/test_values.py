@@ -231,3 +231,17 @@ def test_infinite_times_and_columns_of_only_infinities(tmp_path):
     model = tan.fit(rows, "y")
     assert model.predict(rows).to_list() == rows["y"].to_pylist()
     model.save(tmp_path)
+
+
+def test_values_without_names_are_read_in_the_order_of_training(tmp_path):
+    frame = churn(300).select("tenure", "id", "plan", "churned", "spend")
+    tan.fit(frame, "churned", key="id").save(tmp_path)
+    model = tan.load(tmp_path)
+    rows = frame.select("tenure", "plan", "spend")
+    expected = model.predict_proba(rows)
+    for unnamed in (rows.rows(), rows.to_numpy(), pd.DataFrame(rows.rows())):
+        assert_close(model.predict_proba(unnamed), expected)
+    assert_close(model.predict_one(rows.row(0))["yes"], expected["p_yes"][0])
+    assert model.explain_one(rows.row(0)) == model.explain_one(rows.row(0, named=True))
+    with pytest.raises(tan.TanError, match=r"3 values in this order.*tenure, plan, spend"):
+        model.predict_one((1, "pro"))

@@ -70,7 +70,7 @@ def test_rows_and_frames_in_every_form():
     assert indexed.loc[35].tolist() == list(expected.row(5))
 
 
-def test_named_columns_need_named_values():
+def test_values_are_named_or_one_for_each_column():
     frame = pd.DataFrame({"x": ["a", "b"] * 9, "y": [0, 1] * 9})
     model = tan.fit(frame, "y")
     for rows in (frame["x"], pl.Series("x", frame["x"]), frame.to_records()):
@@ -78,7 +78,7 @@ def test_named_columns_need_named_values():
     assert model.predict_one(namedtuple("Row", "x")("b")) == model.predict_one({"x": "b"})
     for score in (model.predict_one, model.predict_proba):
         with pytest.raises(tan.TanError, match="no column names"):
-            score(["b"])
+            score(["b", "a"])
     with pytest.raises(tan.TanError, match="expected one row"):
         model.predict_one(frame)
 
