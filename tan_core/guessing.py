@@ -26,6 +26,10 @@ NEIGHBOUR_SMOOTHING = 1.0
 # A null level with this share of the rows stays a level even if it says nothing by itself: the
 # weights were fitted on many such rows, and it may matter together with another column.
 COMMON_NULL_SHARE = 0.05
+# A level contradicts a null if it had under this share of the nulls that chance would give it...
+UNHEARD_OF = 0.01
+# ...and chance would give so many that having none is no accident: about one time in 20,000.
+FEWEST_EXPECTED_NULLS = 10
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ class Guesser:
         self.sizes = model.schema.sizes
         self._candidates: dict[int, Candidates] = {}
         self._lookups: dict[int, Lookup] = {}
+        self._contradictions: dict[int, dict[int, Ints]] = {}
 
     def __call__(self, codes: Ints) -> dict[int, Guess]:
         """A guess for each attribute that is unobserved in some row."""
@@ -96,6 +101,21 @@ class Guesser:
             smoothed = _totals(table, candidates) + NEIGHBOUR_SMOOTHING * margin / margin.sum()
             clues[(neighbour,)] = np.log(smoothed.T / smoothed.sum(axis=1))
         return clues
+
+    def contradictions(self, attribute: int) -> dict[int, Ints]:
+        """For each neighbour, the levels beside which training all but never met the attribute's
+        null. Whatever that null meant there, such as "does not apply", it cannot mean here."""
+        if attribute not in self._contradictions:
+            null_code = self.model.schema.variables[attribute].null_code
+            found = {}
+            for neighbour, table in self._neighbours[attribute].items():
+                expected = table.sum(axis=0) * table[null_code].sum() / table.sum()
+                is_lacking = table[null_code] < UNHEARD_OF * expected
+                levels = np.flatnonzero(is_lacking & (expected >= FEWEST_EXPECTED_NULLS))
+                if len(levels):
+                    found[neighbour] = levels
+            self._contradictions[attribute] = found
+        return self._contradictions[attribute]
 
     def _lookup(self, attribute: int) -> Lookup:
         if attribute not in self._lookups:

@@ -121,13 +121,23 @@ class Scorer:
 
     def as_read(self, codes: Ints) -> Ints:
         """The codes, with each null that says nothing turned into the code for unobserved."""
-        if not self.ignored_nulls:
-            return codes
-        codes = codes.copy()
-        for attribute in self.ignored_nulls:
-            own = codes[attribute]
-            own += own == self.model.schema.variables[attribute].null_code  # the next code up
-        return codes
+        read = codes
+        for attribute in self.nullable:
+            is_silent = codes[attribute] == self.model.schema.variables[attribute].null_code
+            if attribute not in self.ignored_nulls and is_silent.any():
+                is_silent &= self._is_contradicted(attribute, codes)
+            if is_silent.any():
+                read = codes.copy() if read is codes else read
+                read[attribute] += is_silent  # the next code up
+        return read
+
+    def _is_contradicted(self, attribute: int, codes: Ints) -> Mask:
+        found = np.zeros(codes.shape[1], np.bool_)
+        for neighbour, levels in self.guesser.contradictions(attribute).items():
+            contradicts = np.zeros(self.sizes[neighbour] + 1, np.bool_)
+            contradicts[levels] = True
+            found |= contradicts.take(codes[neighbour])
+        return found
 
     def _scores(self, codes: Ints, tokens: Sequence[Tokens]) -> Floats:
         model = self.model
@@ -200,15 +210,21 @@ class Scorer:
         return bool((codes.max(axis=1, initial=0) >= limits).any())
 
     @cached_property
+    def nullable(self) -> list[int]:
+        """The attributes with a null level, if it can ever be averaged out."""
+        variables = self.model.schema.variables
+        return [each for each in self.model.used if self.averages and variables[each].has_null]
+
+    @cached_property
     def ignored_nulls(self) -> list[int]:
         """The attributes whose null level is averaged out, as if it were unobserved."""
         return uninformative_nulls(self.model) if self.averages else []
 
     @cached_property
     def _first_gap_codes(self) -> Ints:
-        """For each attribute, the lowest code that is averaged out."""
+        """For each attribute, the lowest code that may be averaged out."""
         lowest = self.sizes.copy()
-        lowest[self.ignored_nulls] -= 1
+        lowest[self.nullable] -= 1
         return lowest
 
     @cached_property
