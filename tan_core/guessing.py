@@ -107,7 +107,7 @@ class Guesser:
         null. Whatever that null meant there, such as "does not apply", it cannot mean here."""
         if attribute not in self._contradictions:
             null_code = self.model.schema.variables[attribute].null_code
-            found = {}
+            found: dict[int, Ints] = {}
             for neighbour, table in self._neighbours[attribute].items():
                 expected = table.sum(axis=0) * table[null_code].sum() / table.sum()
                 is_lacking = table[null_code] < UNHEARD_OF * expected
