@@ -23,12 +23,15 @@ def learn(dependence, options):
 """
 # A database with its own scheme and dialect, which borrows DuckDB as its engine.
 TOY = """
-from dataclasses import replace
 from ..runtime.secrets import Address
+from .duckdb_dialect import DuckDBDialect
 from .duckdb_file import DuckDBFile
 
+class ToyDialect(DuckDBDialect):
+    name = "toy"
+
 class Toy(DuckDBFile):
-    dialect = replace(DuckDBFile.dialect, name="toy")
+    dialect = ToyDialect()
 
     def __init__(self, address):
         super().__init__(Address(address.resolved.removeprefix("toy://") + ".store"))

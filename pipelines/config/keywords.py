@@ -73,7 +73,7 @@ class FitKeywords(SourceKeywords, total=False):
     estimator: Literal["weighted", "backoff", "laplace"] | None
     """How tables are estimated. Default: by kind, or laplace with alpha."""
     alpha: float
-    """What laplace and text add to each count."""
+    """What laplace adds to each count."""
     binning: Literal["quantile", "width", "mdl", "mdl+quantile"] | None
     """How numbers are binned. Default: mdl+quantile, or quantile with bins."""
     bins: int | None

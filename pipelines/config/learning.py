@@ -78,7 +78,7 @@ class LearnSettings(ColumnSettings):
     estimator: Estimator | None = Field(
         None, description="How tables are estimated. Default: by kind, or laplace with alpha."
     )
-    alpha: float = Field(1.0, gt=0, description="What laplace and text add to each count.")
+    alpha: float = Field(1.0, gt=0, description="What laplace adds to each count.")
     binning: BinMethod | None = Field(
         None, description="How numbers are binned. Default: mdl+quantile, or quantile with bins."
     )
@@ -170,11 +170,11 @@ class LearnSettings(ColumnSettings):
 
     @property
     def chosen_estimator(self) -> Estimator:
-        """`alpha` alone implies laplace, unless there is text for it to smooth."""
+        """`alpha` alone implies laplace, as no other estimator adds a count."""
         if self.estimator:
             return self.estimator
         estimators = KINDS[self.kind].estimators
-        if "alpha" in self.model_fields_set and not self.text and "laplace" in estimators:
+        if "alpha" in self.model_fields_set and "laplace" in estimators:
             return "laplace"
         return estimators[0]
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from tan_core.additive import additive_tables, against_first_class
 from tan_core.errors import TanError
-from tan_core.guessing import uninformative_nulls
+from tan_core.inference import Scorer
 from tan_core.model import Model
 from tan_core.schema import Floats, Variable
 
@@ -30,6 +30,7 @@ DECIMALS = 6
 EMPTY_CELL = 0.5  # rows added to both classes of a level that lacks one, to keep its WoE finite
 FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would compute such a cell
 AVERAGED = "on average: tan score refines it from the row's other columns"
+CONTRADICTED = "as (unseen) beside values that training never met it with"
 
 Line = dict[str, Any]
 
@@ -45,6 +46,7 @@ def to_scorecard(trained: Trained, scale: ExportSettings) -> str:
     slope = -points_per_nat if positive == 1 else points_per_nat
     base = scale.base_points - points_per_nat * math.log(scale.base_odds)
     base += slope * log_odds[()].item()
+    scorer = Scorer(model)
     lines: list[Line] = []
     for attribute in model.used:
         counts = model.counts[(attribute,)]
@@ -58,8 +60,10 @@ def to_scorecard(trained: Trained, scale: ExportSettings) -> str:
         unobserved = (
             {"points": 0.0, "note": AVERAGED} if model.is_weighted else {"points": -average}
         )
-        if attribute in uninformative_nulls(model):
+        if attribute in scorer.ignored_nulls:
             own[-1] |= unobserved
+        elif attribute in scorer.nullable and scorer.guesser.contradictions(attribute):
+            own[-1]["note"] = CONTRADICTED
         lines += [*own, {"column": own[0]["column"], "level": "(unseen)", **unobserved}]
     return _as_csv([_base_line(model, positive, base, scale), *lines])
 

@@ -62,13 +62,23 @@ class SumSql:
         """`tan_levels`, with NULL also for each null that the scorer takes for unobserved."""
         columns = ["row_id", *self.keys]
         for attribute in self.model.used:
-            column = f"x{attribute}"
-            if attribute in self.scorer.ignored_nulls:
-                null = self.model.schema.variables[attribute].null_code
-                column = f"nullif({column}, {null}) AS {column}"
-            columns.append(column)
+            columns.append(f"{self._as_read(attribute)} AS x{attribute}")
         query = f"SELECT {', '.join(columns)} FROM tan_levels"
         return named_query("tan_observed", query, keep=True)
+
+    def _as_read(self, attribute: int) -> str:
+        column = f"tan_levels.x{attribute}"
+        if attribute not in self.scorer.nullable:
+            return column
+        without_null = f"nullif({column}, {self.model.schema.variables[attribute].null_code})"
+        if attribute in self.scorer.ignored_nulls:
+            return without_null
+        tests = []
+        for neighbour, levels in self.scorer.guesser.contradictions(attribute).items():
+            tests.append(f"tan_levels.x{neighbour} IN ({', '.join(map(str, levels.tolist()))})")
+        if not tests:
+            return column
+        return f"CASE WHEN {' OR '.join(tests)} THEN {without_null} ELSE {column} END"
 
     def _inline(self) -> str:
         columns = ["row_id", *self.keys]

@@ -31,6 +31,8 @@ def from_files(head: Manifest, read: Read) -> Trained:
     classes = read("classes").sort_by("class_index").to_pydict()
     schema, level_counts = read_schema(head, read)
     settings = FitSettings.parse(head.settings)
+    if settings.chosen_estimator != head.estimator:  # in format 1, alpha with text implied none
+        settings = settings.changed(estimator=head.estimator)
     tokens = by_variable(read("tokens"), "token", "class", "n")
     texts = [_text(name, tokens[name], schema.target, head.alpha) for name in settings.text]
     class_counts = np.array(classes["n"])

@@ -20,8 +20,6 @@ def resolve(settings: FitSettings, source: Source) -> tuple[FitSettings, Roles]:
     changes = resolve_names(settings, source)
     if settings.source:
         changes["source"] = portable(settings.source)
-    if settings.text and settings.changed(text=[]).chosen_estimator == "laplace":
-        changes["estimator"] = "laplace"  # `alpha` implies it with text too, as weights ignore it
     window = Window.of(settings)
     if window:
         changes |= {"since": window.since, "until": window.until}

@@ -1,5 +1,6 @@
 """An unobserved attribute in a weighted model is averaged out, given the observed ones."""
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -73,7 +74,12 @@ def test_the_size_of_a_block_changes_nothing(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "column"),
-    [("adult", "education-num"), ("adult", "marital-status"), ("bank_marketing", "euribor3m")],
+    [
+        ("adult", "education-num"),
+        ("adult", "marital-status"),
+        ("adult", "occupation"),
+        ("bank_marketing", "euribor3m"),
+    ],
 )
 def test_a_blank_column_costs_about_what_a_refit_does(name, column):
     train, test = split(name)
@@ -87,3 +93,17 @@ def test_nulls_that_give_the_label_away_are_a_leak():
     rows = blank(rows, "refund", ~(pl.col("y") & half))
     rows = blank(rows, "cleared", pl.col("y") & half)
     assert tan.fit(blank(rows, "x0", half), "y").summary()["likely_leaks"] == ["cleared", "refund"]
+
+
+def test_a_null_that_the_row_contradicts_is_unobserved():
+    random = np.random.default_rng(0)
+    late = random.choice(["never", "once", "often"], 3000)
+    months = pl.Series(random.integers(1, 30, 3000)).scatter(np.flatnonzero(late == "never"), None)
+    is_bad = random.random(3000) < np.where(late == "never", 0.05, 0.5)
+    model = tan.fit({"late": late, "months": months, "bad": is_bad}, "bad")
+    rows = pl.DataFrame({"late": ["never", "often"], "months": pl.Series([None, None], dtype=int)})
+    found = model.predict_proba(rows)["p_true"]
+    assert_close(found, [0.05, 0.5], 0.04)
+    connection = duckdb.connect()
+    connection.register("rows", rows)
+    assert_close(connection.sql(model.export("sql", table="rows")).pl()["p_true"], found)
