@@ -10,6 +10,7 @@ from tan_core.errors import TanError, Unavailable
 
 from ..config.scores import ScoreSettings
 from ..sources.partition_names import partition_texts
+from ..sources.request import Request
 from ..sources.source import Partition, Source
 from ..sources.window import Window
 from .adoption import adopt
@@ -117,7 +118,7 @@ class Planner:
         if other_version and not difference:
             return task(other_version)
         record = self._if_unchanged(partition, stored, stamp)
-        if record is None and difference:
+        if record is None and difference and not _is_filtered_out(partition):
             raise TanError(
                 f"{self.output}: {partition.name or 'the output'} {difference}: name another "
                 "out, or set force to replace its scores, which moves them to the history"
@@ -182,6 +183,16 @@ def _stamp(partition: Partition) -> str | None:
         return partition.stamp()
     except OSError:  # reading it will name the cause
         return None
+
+
+def _is_filtered_out(partition: Partition) -> bool:
+    """Whether a filter leaves it no rows, so that scoring it replaces nothing."""
+    if partition.is_whole:
+        return False
+    for fragment in partition.fragments:
+        if any(len(batch()) for batch in fragment.batches(Request(tuple(fragment.columns[:1])))):
+            return False
+    return True
 
 
 def _has_same_values(partition: Partition, record: PartitionRecord) -> bool:
