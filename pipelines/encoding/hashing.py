@@ -43,10 +43,11 @@ class IdSums:
         """The sum for each row, from a row of codes for each column."""
         totals = np.zeros(rows, np.uint64)
         keys = np.empty(rows, np.uint16)
+        found = np.empty(rows, np.uint64)
         for columns, sums in self._lookups:
-            if len(columns) == 1:
-                totals += sums.take(codes[columns[0]])
-                continue
-            pack([codes[column] for column in columns], [self._sizes[c] for c in columns], keys)
-            totals += sums.take(keys)
+            places = codes[columns[0]]
+            if len(columns) > 1:
+                pack([codes[each] for each in columns], [self._sizes[c] for c in columns], keys)
+                places = keys
+            totals += sums.take(places, out=found, mode="wrap")  # the default mode would copy
         return totals

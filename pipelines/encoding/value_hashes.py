@@ -54,6 +54,8 @@ def input_hashes(table: pa.Table, inputs: Mapping[str, ReadAs]) -> Ints:
             hashes += _text_hashes(pc.utf8_trim_whitespace(key_text(array))) * salt(name)
         else:
             own, texts = to_distinct(array)
+            if not array.null_count:  # without the place for null, more columns share a lookup
+                texts = texts[:-1]
             ids.append(_level_hashes(texts, int(salt(name))))
             indices.append(own.astype(np.min_scalar_type(len(texts)), copy=False))
     return hashes + IdSums(ids)(indices, table.num_rows)

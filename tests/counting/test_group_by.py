@@ -10,7 +10,7 @@ from tan_pipelines.counting.flat_tables import split_tables, table_shapes
 from tan_pipelines.counting.group_by import GroupBy
 from tan_pipelines.counting.packing import plan_blocks
 from tan_pipelines.counting.rows import Rows
-from tan_pipelines.runtime import spool as scratch
+from tan_pipelines.runtime import spool
 from tests.support import assert_close, churn, contents
 
 
@@ -54,7 +54,7 @@ def test_thirty_attributes_take_few_group_bys():
 def test_spilling_and_streaming_change_nothing(monkeypatch, tmp_path):
     churn().write_csv(tmp_path / "t.csv")
     expected = tan.fit(tmp_path / "t.csv", "churned", kind="kdb")
-    monkeypatch.setattr(scratch, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
     assert contents(tan.fit(tmp_path / "t.csv", "churned", kind="kdb")) == contents(expected)
     for module in ("tan_core.counts", "tan_pipelines.training.fit"):
         monkeypatch.setattr(f"{module}.RETAINED_CELLS", 300)

@@ -117,7 +117,7 @@ def test_filters_on_rows_and_on_partitions(source):
         tan.fit(source / "month=2024-02", "churned", where="tenur > 1")
 
 
-def test_many_small_partitions_are_bundled(tmp_path):
+def test_many_small_partitions_are_cached_together(tmp_path):
     source = write_partitions(tmp_path / "in", {day: churn(20, day) for day in range(150)}, "day")
     retrain(source, exclude="day")
     write_partitions(source, {150: churn(20, 150)}, "day")
