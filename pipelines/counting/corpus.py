@@ -15,9 +15,9 @@ from tan_core.sample import Sample
 from tan_core.schema import Floats, Schema
 
 from ..config.commands import FitSettings
-from ..encoding.design import retyped
 from ..encoding.merging import merge_spellings
 from ..encoding.profile import Profile, profile_rows
+from ..encoding.retyping import retyped
 from ..encoding.roles import Roles
 from ..encoding.small_classes import small_classes, spellings_of
 from ..runtime.digest import digest

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,31 +14,21 @@ from pydantic import BaseModel
 from tan_core.binning import bin_edges, bin_shares, keeps_every_value
 from tan_core.errors import TanError
 from tan_core.information import stability_index
-from tan_core.schema import NUMERIC_TYPES, TEMPORAL, ColumnType, Schema, Variable
+from tan_core.schema import TEMPORAL, ColumnType, Schema, Variable
 from tan_core.sketch import Sketch
 from tan_core.text import TextFactor
 
 from ..config.learning import LearnSettings
-from ..sources.arrays import DAY, EXACT_FLOATS, FIRST_DAY, LAST_DAY, NO_AMOUNT
+from ..sources.arrays import DAY, FIRST_DAY, LAST_DAY
 from .arrow import read_number
-from .profile import MAX_DISTINCT, MAX_HUGE_VALUES, ColumnProfile, Profile
+from .identifiers import why_an_identifier, why_unusable
+from .profile import ColumnProfile, Profile
 from .roles import Roles
-from .small_classes import small_classes
+from .target import design_target
 from .trends import with_trends
 
 MOVED_PSI = 0.1  # the customary line between a stable and a shifted population
 OUTGROWN = 4  # times the rows that bins were fitted on; so many more can support finer ones
-FEW_LEVELS = 20  # up to this many numbers written as text may well be codes
-MANY_NUMBERS = 100  # so many distinct fractions are amounts, and make no sense as levels
-FEW_ROWS = 20  # among fewer rows, distinct values are no sign of an identifier
-SERIAL_ROWS = 100  # among fewer rows, an unbroken run of numbers may be a measurement
-NEARLY_ALL = 0.9  # of the rows with a value of their own: an identifier, despite some repeats
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|idx|index|no|nr|number|serial)$|^(row|unnamed: 0|column_1)$)|[a-z]I[dD]$"
-)
-_WHOLE = re.compile(r"-?[0-9]{1,38}")
-_INT64 = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 class BinState(BaseModel, defer_build=True):
@@ -58,44 +47,10 @@ class Design:
     schema: Schema
     texts: tuple[TextFactor, ...]
     dropped: dict[str, str]  # column: why
-    earlier: Mapping[str, BinState]  # as given to `design`, and so is the next
-    copies: float
+    earlier: Mapping[str, BinState]  # the bins that it was asked to keep
+    copies: float  # of each independent row
     bins: dict[str, BinState] = field(default_factory=dict)
     refitted: dict[str, str] = field(default_factory=dict)  # column: why its old bins went
-
-
-def retyped(
-    profile: Profile, roles: Roles, binned: Collection[str]
-) -> dict[str, Literal["text", "number"]]:
-    """Columns to profile again: amounts stored as text, codes too long for a float, and those
-    whose type differs by file. The user has given bins for those in `binned`."""
-    changes: dict[str, Literal["text", "number"]] = {}
-    for name, column in profile.columns.items():
-        if name in roles.forced:
-            continue
-        if column.sketch is None:
-            has_fractions = len(column.levels) > FEW_LEVELS and "." in "".join(column.levels)
-            if column.levels and (has_fractions or name in binned) and _are_amounts(column):
-                changes[name] = "number"
-        elif name not in binned and _has_long_codes(column):
-            changes[name] = "text"
-        elif len(column.types) > 1 and column.types not in ({"integer", "number"}, {*TEMPORAL}):
-            is_amount = column.types <= {"text", "integer", "number"} and _are_amounts(column)
-            has_many = len(column.sketch.keys) > MANY_NUMBERS and "number" in column.types
-            if has_many and not is_amount:
-                kinds = " and ".join(sorted(column.types))
-                raise TanError(f"column {name!r} holds {kinds} values in different files")
-            changes[name] = "number" if is_amount else "text"
-    return changes
-
-
-def _has_long_codes(column: ColumnProfile) -> bool:
-    """Whether floats would confuse some of a limited number of whole values."""
-    huge = set(column.huge)
-    for text in column.levels:
-        if _WHOLE.fullmatch(text) and abs(int(text)) >= EXACT_FLOATS:
-            huge.add(int(text))
-    return len(set(map(float, huge))) < len(huge) <= MAX_HUGE_VALUES
 
 
 def design(
@@ -107,7 +62,7 @@ def design(
 ) -> Design:
     """`earlier` is the `bins` of a design whose edges are kept while the data still fits them.
     `copies` is how often each independent row was counted."""
-    target = _target(profile, roles.target, settings)
+    target = design_target(profile, roles.target, settings)
     result = Design(Schema(target, ()), (), {}, earlier, copies)
     wanted = {*settings.include, *settings.categorical, *settings.column_bins, settings.root}
     wanted.update(settings.monotonic)
@@ -115,9 +70,9 @@ def design(
     for name in sorted(roles.attributes):
         column = profile.columns[name]
         is_wanted = name in wanted or (len(roles.attributes) == 1 and column.sketch is not None)
-        reason = _unusable(column)
+        reason = why_unusable(column)
         if not reason and not is_wanted:
-            reason = _identifier(name, column)
+            reason = why_an_identifier(name, column)
         if reason:
             result.dropped[name] = reason
         elif column.sketch is None:
@@ -132,75 +87,6 @@ def design(
         reasons = "; ".join(f"{name}: {why}" for name, why in result.dropped.items())
         raise TanError(f"no column is left to learn from ({reasons or 'there are no others'})")
     return result
-
-
-def class_order(labels: list[str]) -> tuple[str, ...]:
-    """Numbers by value, so 3 comes before 10; anything else as text."""
-    numeric = all(map(_DECIMAL.fullmatch, labels))
-    return tuple(sorted(sorted(labels), key=float) if numeric else sorted(labels))
-
-
-def _target(profile: Profile, name: str, settings: LearnSettings) -> Variable:
-    if not profile.rows:
-        cause = (
-            f"none of its rows has a value for {name!r}" if profile.unlabelled else "it has no rows"
-        )
-        raise TanError(f"nothing to learn from the source: {cause}")
-    if len(profile.classes) < 2:
-        raise TanError(f"the target {name!r} has a single class, {profile.classes[0]!r}")
-    pooled = small_classes(profile, settings, None)
-    return target_variable(name, profile.classes, pooled, profile.target_types)
-
-
-def target_variable(
-    name: str, classes: Collection[str], pooled: Collection[str], stored_types: Collection[str]
-) -> Variable:
-    """Those of the classes that are `pooled` become one, whose name is text."""
-    kind = "text" if pooled else target_type(classes, stored_types)
-    values = class_order([label for label in classes if label not in pooled])
-    return Variable(name, kind, values, pooled=tuple(sorted(pooled)))
-
-
-def target_type(classes: Collection[str], stored_types: Collection[str]) -> ColumnType:
-    """The type of predictions: one that some of the labels had, and that holds all classes."""
-    if "boolean" in stored_types and set(classes) <= {"true", "false"}:
-        return "boolean"
-    was_numeric = "integer" in stored_types or "number" in stored_types
-    if was_numeric and all(map(_INT64.fullmatch, classes)):
-        return "integer"
-    return "text"
-
-
-def _are_amounts(column: ColumnProfile) -> bool:
-    return all(_DECIMAL.fullmatch(text) or text.lower() in NO_AMOUNT for text in column.levels)
-
-
-def _unusable(column: ColumnProfile) -> str | None:
-    other = column.types - {"text", "boolean", *NUMERIC_TYPES}
-    if other:
-        return f"type {min(other)}"
-    if column.overflowed:
-        return f"identifier-like: over {MAX_DISTINCT:,} distinct values"
-    return None if column.present else "always null"
-
-
-def _identifier(name: str, column: ColumnProfile) -> str | None:
-    rows = column.present
-    sketch = column.sketch
-    if sketch is None:
-        if rows < FEW_ROWS or len(column.levels) < NEARLY_ALL * rows:
-            return None
-        is_prose = sum(" " in text for text in column.levels) > rows / 2
-        return "identifier-like" + ("; if it is free text, name it in text" if is_prose else "")
-    if column.types != {"integer"} or rows < FEW_ROWS:
-        return None
-    # A bucket of the sketch cannot hold more distinct whole numbers than it is wide.
-    totals = sketch.counts.sum(axis=1)
-    widths = np.floor(sketch.highs) - np.ceil(sketch.lows) + 1
-    distinct = np.minimum(totals * rows / totals.sum(), widths).sum()
-    is_serial = rows >= SERIAL_ROWS and column.high - column.low + 1 == rows <= distinct + 0.5
-    is_named_so = _ID_NAME.search(name) and distinct > NEARLY_ALL * rows
-    return "identifier-like" if is_serial or is_named_so else None
 
 
 def _categorical(name: str, column: ColumnProfile, rows: int, max_levels: int) -> Variable:

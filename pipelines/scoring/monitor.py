@@ -17,7 +17,7 @@ from tan_core.schema import Ints, Variable
 
 from ..config.scores import MonitorSettings
 from ..config.source import SourceSettings
-from ..encoding.design import class_order
+from ..encoding.target import class_order
 from ..evaluation.measure import class_places
 from ..export.score_columns import ScoreLayout
 from ..registry.records import Record

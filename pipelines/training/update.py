@@ -24,10 +24,11 @@ from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.flat_tables import split_tables, table_shapes
 from ..counting.sampling import sample_size
 from ..counting.tally import Tally, schema_ids, translate
-from ..encoding.design import target_variable, text_factor
+from ..encoding.design import text_factor
 from ..encoding.profile import ColumnProfile, Profile
 from ..encoding.roles import Roles, check_class_count, declared_categorical
 from ..encoding.small_classes import small_classes
+from ..encoding.target import target_variable
 from ..encoding.trends import with_trends
 from ..registry.records import Lineage
 from ..registry.trained import Trained
