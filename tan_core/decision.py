@@ -14,11 +14,10 @@ _NEGATIVE_WORDS = ("no", "not", "non", "negative", "false", "ok", "good", "ham",
 
 def class_index(target: Variable, name: str) -> int:
     """The code of the class that a user's text means."""
-    code = target.text_code(name.strip())
+    classes = list(map(str, target.labels))
+    code = classes.index(name) if name in classes else target.text_code(name.strip())
     if code is None or code >= target.size:
-        raise TanError(
-            f"{name!r} is not a class of {target.name!r}: {', '.join(target.values[:30])}"
-        )
+        raise TanError(f"{name!r} is not a class of {target.name!r}: {', '.join(classes[:30])}")
     return code
 
 

@@ -24,7 +24,8 @@ def explanation_summary(report: Report, top: int) -> str:
     keys = "".join(f", {name} {value}" for name, value in report["keys"].items())
     title = f"Row {report['row']}{keys}: predicted {report['prediction']}; "
     title += f"P({toward}) = {report['probabilities'][toward]:.4f}, by version {report['version']}"
-    header = ["adds", "because", f"rows {toward}", f"rows {against}"]
+    unit = "weight" if report["counts_are_weights"] else "rows"
+    header = ["adds", "because", f"{unit} {toward}", f"{unit} {against}"]
     return f"{printable(title)}\n{table(header, rows)}"
 
 

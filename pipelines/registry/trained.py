@@ -59,6 +59,11 @@ class Trained:
         return [*self.settings.expected_columns, *(names[each] for each in self.model.used)]
 
     @property
+    def counts_are_weights(self) -> bool:
+        """Whether its counts are sums of weights, and must not be shown as numbers of rows."""
+        return bool(self.settings.weight or self.settings.half_life)
+
+    @property
     def holdout(self) -> Holdout:
         """The rule by which rows were kept out of its training."""
         return Holdout(self.lineage.holdout, tuple(self.settings.key), tuple(self.lineage.columns))

@@ -26,6 +26,8 @@ def overview(trained: Trained) -> dict[str, Any]:
     held_out = None
     if lineage.held_out:
         held_out = {name: lineage.held_out[name] for name in HEADLINE_METRICS}
+        # Format 1 kept only the sum of the weights.
+        held_out["unweighted_rows"] = lineage.held_out.get("unweighted_rows", held_out["rows"])
     return {
         "version": trained.version,
         "kind": trained.settings.kind,

@@ -63,7 +63,7 @@ def render_report(
         decision=choices.describe_decision(trained),
         prior=choices.describe_prior(trained),
         weight=trained.settings.weight,
-        counts_are_weights=bool(trained.settings.weight or trained.settings.half_life),
+        counts_are_weights=trained.counts_are_weights,
         checks=checks,
         problem=findings.problem,
         served=served,

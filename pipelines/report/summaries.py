@@ -74,8 +74,9 @@ def _release(report: Report) -> list[tuple[str, Any]]:
     if report["held_out"]:
         measured = report["held_out"]
         figures = [f"{name} {cell(measured[name])}" for name in ("accuracy", "auc", "log_loss")]
-        rows = measured.get("unweighted_rows", measured["rows"])  # format 1 kept only the sum
-        lines.append(("Held out", ", ".join([f"rows {cell(rows)}", *figures])))
+        lines.append(
+            ("Held out", ", ".join([f"rows {cell(measured['unweighted_rows'])}", *figures]))
+        )
     for gate in report["gates"]:
         lines.append(("Gate", f"{gate['name']} {VERDICTS[gate['passed']]}: {gate['detail']}"))
     if "model" not in report:

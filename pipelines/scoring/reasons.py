@@ -118,6 +118,7 @@ class Reasons:
             "against": classes[against],
             "score": float(found.score[row]),
             "baseline": float(found.baseline[row]),
+            "counts_are_weights": self.predictor.trained.counts_are_weights,
             "contributions": sorted(items, key=_size, reverse=True),
         }
 

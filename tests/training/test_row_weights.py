@@ -84,3 +84,13 @@ def test_weights_do_not_overfit(name):
     assert auc(train.select(1 / pl.len().over("class")).to_series()) > auc(1) - 0.005
     whole = np.random.default_rng(0).integers(500, 5000, len(train))  # taken for counts
     assert auc(whole) > auc(whole, weight_type="importance") - 0.015
+
+
+def test_importance_is_never_printed_as_rows(tmp_path):
+    churn(600).with_columns(w=WEIGHTS["survey"]).write_parquet(tmp_path / "t.parquet")
+    reading = [tmp_path / "t.parquet", "--model", tmp_path / "m"]
+    flags = ["--target", "churned", "--key", "id", "--weight", "w", "--holdout", 0.2]
+    printed = cli("train", *reading, *flags).output
+    trained = tan.load(tmp_path / "m").summary()["rows"]
+    assert f"Held out    rows {600 - trained}, " in printed
+    assert "weight yes" in cli("explain", *reading).output

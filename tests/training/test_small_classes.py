@@ -43,6 +43,7 @@ def test_pooling_makes_one_class_on_every_path(tmp_path):
     connection.register("rows", CLEAN)
     assert_close(connection.sql(model.export("sql", table="rows")).pl()[expected.columns], expected)
     assert model.update(ROWS).summary()["classes"]["(other)"] == 8
+    assert model.explain_one(CLEAN[0], toward="(other)")["toward"] == "(other)"
 
 
 def test_two_classes_must_be_left():
