@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..databases.dialect import literal
 from ..databases.duckdb_dialect import DIALECT
+from ..databases.syntax import literal
 from ..encoding.roles import Roles
 from ..encoding.sql import CategoryLookup, amount_expression, bin_expression
 from ..registry.trained import Trained

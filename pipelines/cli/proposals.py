@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from ..databases.dialect import quote
+from ..databases.syntax import quote
 from ..sources.database import DatabaseFragment
 from ..sources.source import Source
 

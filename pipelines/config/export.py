@@ -14,7 +14,7 @@ SCALE = ("base_points", "base_odds", "doubling")
 class ExportSettings(Settings):
     """A format, and what it needs to know."""
 
-    format: Literal["sql", "scorecard", "xmlbif", "dot"] = Field(
+    format: Literal["sql", "scorecard", "xmlbif", "bif", "dot"] = Field(
         "sql", description="What to print."
     )
     dialect: Text = Field("duckdb", description="The database that is to run the SQL.")

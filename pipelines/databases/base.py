@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from ..runtime.log import logged
 from ..runtime.secrets import Address
-from .dialect import Dialect, quote
+from .dialect import Dialect
+from .syntax import quote
 
 # Types that a database has, but that its driver gives as text.
 DeclaredType = Literal["uuid", "decimal"]

@@ -1,13 +1,14 @@
-"""How SQL differs between databases, and the quoting of names and values that they share."""
+"""How the SQL that encodes and scores rows differs between databases."""
 
 from __future__ import annotations
 
-import csv
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from tan_core.spellings import FRACTION, MOMENT, MOMENT_LENGTH
+
+from .syntax import Syntax
 
 # The code points that `str.strip` removes. The last is the ideographic space.
 SPACES = [code for code in range(0x3001) if chr(code).isspace()]
@@ -18,16 +19,6 @@ NUMBERS_ON_A_LINE = 12
 Family = Literal["integer", "float", "decimal", "timestamp", "zoned", "time", "span"]
 
 
-def quote(name: str) -> str:
-    """A column's or table's name as an identifier."""
-    return '"' + name.replace('"', '""') + '"'
-
-
-def literal(text: str) -> str:
-    """Text as a standard SQL string."""
-    return "'" + text.replace("'", "''") + "'"
-
-
 def listed(items: Iterable[object]) -> str:
     """A long list of numbers, with commas between them, in lines."""
     texts = list(map(str, items))
@@ -35,40 +26,17 @@ def listed(items: Iterable[object]) -> str:
     return ",\n".join(",".join(texts[start : start + NUMBERS_ON_A_LINE]) for start in starts)
 
 
-def split_table_name(name: str) -> list[str]:
-    """The pieces of `schema.table`; a piece that itself holds a dot is in double quotes."""
-    return next(csv.reader([name], delimiter="."))
-
-
-def quote_table(name: str) -> str:
-    """A table's name as the user gave it, as an identifier."""
-    return ".".join(map(quote, split_table_name(name)))
-
-
-class Dialect(ABC):
+class Dialect(Syntax, ABC):
     """One database's SQL. Methods take expressions and give one.
 
     A model is exported without seeing the table, so a method that takes a `column` must give SQL
     that is valid whatever the column's type.
     """
 
-    name: str
-    double = "DOUBLE PRECISION"
     greatest = "greatest"
     real_literal = "{}"  # a number that must not be taken for a decimal
-    max_name_bytes: int | None = None  # longer names would be cut short in silence
-    ignores_name_case = False  # even in quotes
     # Set where a query's own named subqueries would otherwise hide a table of the same name.
     table_prefix = ""
-
-    def literal(self, text: str) -> str:
-        """Text as a string."""
-        return literal(text)
-
-    def number(self, value: float) -> str:
-        """A float as a literal. The exponent keeps DuckDB from reading a DECIMAL."""
-        text = repr(float(value)).removesuffix(".0")
-        return text if "e" in text else f"{text}e0"
 
     @abstractmethod
     def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
@@ -83,14 +51,6 @@ class Dialect(ABC):
 
         Its columns are those `kept`, the `term`, which counts from `first`, and the `cell`.
         """
-
-    def is_too_long(self, name: str) -> bool:
-        """Whether the database would cut this name short."""
-        return self.max_name_bytes is not None and len(name.encode()) > self.max_name_bytes
-
-    def text(self, value: str) -> str:
-        """A value in the database's own spelling."""
-        return f"CAST({value} AS TEXT)"
 
     @abstractmethod
     def has_type(self, column: str, *families: Family) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .dialect import Dialect, Family, listed, literal
+from .dialect import Dialect, Family, listed
+from .syntax import literal
 
 _SPACE = r"[\pZ\t-\r\x1c-\x1f\x85]"
 _TYPES: dict[Family, str] = {

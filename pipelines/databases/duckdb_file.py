@@ -16,8 +16,8 @@ from ..runtime.location import Location
 from ..runtime.log import logged
 from ..runtime.secrets import Address, one_line
 from .base import Database, DeclaredType, Transaction, without_null_types
-from .dialect import literal, quote, split_table_name
 from .duckdb_dialect import DIALECT
+from .syntax import literal, quote, split_table_name
 
 _RESERVED_CATALOGS = ("main", "memory", "temp", "system")
 _AS_TEXT: dict[str, DeclaredType] = {"UUID": "uuid", "HUGEINT": "decimal", "UHUGEINT": "decimal"}

@@ -15,8 +15,8 @@ from tan_core.errors import TanError, Unavailable
 from ..runtime.extras import require
 from ..runtime.secrets import Address
 from .base import Database, DeclaredType, Transaction, create_statement, without_null_types
-from .dialect import literal, quote
 from .postgres_dialect import DIALECT, postgres_literal
+from .syntax import literal, quote
 
 DEFAULT_PORT = 5432
 # A table reloaded this many times in a row, each between two of our statements, is left for later.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .dialect import SPACES, Dialect, Family, listed, literal
+from .dialect import SPACES, Dialect, Family, listed
+from .syntax import literal
 
 _SPACES = "".join(f"\\u{code:04x}" for code in SPACES)
 _TYPES: dict[Family, str] = {

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 
 from tan_core.spellings import MOMENT_LENGTH
 
-from .dialect import SPACES, Dialect, Family, listed, literal
+from .dialect import SPACES, Dialect, Family, listed
+from .syntax import literal
 
 _TYPES: dict[Family, str] = {"integer": "'integer'", "float": "'real'"}
 _TWO = "[0-9][0-9]"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..config.export import ExportSettings
 from ..registry.trained import Trained
+from .bif import to_bif
 from .dot import to_dot
 from .scorecard import to_scorecard
 from .sql_select import to_sql
@@ -18,4 +19,6 @@ def export(trained: Trained, settings: ExportSettings) -> str:
         return to_sql(trained, settings.table, settings.dialect, keys)
     if settings.format == "scorecard":
         return to_scorecard(trained, settings)
+    if settings.format == "bif":
+        return to_bif(trained)
     return to_dot(trained) if settings.format == "dot" else to_xmlbif(trained)

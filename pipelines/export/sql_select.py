@@ -9,8 +9,9 @@ import numpy as np
 
 from tan_core.errors import TanError
 
-from ..databases.dialect import Dialect, quote, quote_table
+from ..databases.dialect import Dialect
 from ..databases.schemes import find_dialect
+from ..databases.syntax import quote, quote_table
 from ..encoding.sql import CategoryLookup, amount_expression, bin_expression
 from ..registry.trained import Trained
 from .score_columns import score_columns

@@ -82,6 +82,7 @@ class Lineage(Record):
     held_out: Measurements | None = None
     rejected: bool = False
     updated_from: str | None = None
+    imported_from: str | None = None  # the network file whose tables it took, instead of counting
 
 
 class Manifest(Record):

@@ -14,7 +14,7 @@ from tan_core.errors import TanError, Unavailable
 
 from ..config.source import SourceSettings
 from ..databases.base import Database, DeclaredType
-from ..databases.dialect import quote, quote_table
+from ..databases.syntax import quote, quote_table
 from .arrays import EXACT_FLOATS, dictionary_columns, one_chunk
 from .batches import regroup
 from .column_names import find_column

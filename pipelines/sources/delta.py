@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ..databases.dialect import literal, quote
+from ..databases.syntax import literal, quote
 from ..runtime import s3
 from ..runtime.extras import require
 from ..runtime.location import Location

@@ -20,7 +20,7 @@ import xxhash
 
 from tan_core.errors import Unavailable
 
-from ..databases.dialect import literal, quote
+from ..databases.syntax import literal, quote
 from ..runtime.engine import connect
 from ..runtime.log import logged
 from ..runtime.threads import in_order

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tan_core.errors import TanError
 
 from ..config.source import SourceSettings
-from ..databases.dialect import quote
+from ..databases.syntax import quote
 from .arrays import canonical_text
 from .column_names import match_columns
 from .partition_names import natural_key, partition_texts

@@ -15,7 +15,7 @@ import pyarrow as pa
 from tan_core.errors import TanError
 
 from ...databases.base import Database, Transaction
-from ...databases.dialect import quote, split_table_name
+from ...databases.syntax import quote, split_table_name
 from ...export.score_columns import PARTITION_COLUMN
 from ...runtime.digest import digest
 from ...sources.arrays import one_chunk

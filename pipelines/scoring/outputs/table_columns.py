@@ -7,7 +7,7 @@ import re
 from tan_core.errors import TanError
 
 from ...databases.base import Transaction
-from ...databases.dialect import quote
+from ...databases.syntax import quote
 
 # The types that tan may have guessed from the first keys that it saw. Any other was chosen.
 _GUESSED_TYPE = re.compile(r"(tiny|small|big)int|integer|date|boolean", re.IGNORECASE)
