@@ -8,6 +8,7 @@ BinMethod = Literal["quantile", "width", "mdl", "mdl+quantile"]
 Estimator = Literal["weighted", "backoff", "laplace"]
 EdgeScore = Literal["loo", "cmi", "aic", "bic"]
 NetworkScore = Literal["bic", "aic", "k2", "bdeu"]
+SearchName = Literal["hill", "k2", "none"]
 
 
 class Options(Protocol):
@@ -23,7 +24,7 @@ class Options(Protocol):
     cmi_smoothing: float
     min_count: float
     k: int | Literal["auto"]
-    search: Literal["hill", "k2"]
+    search: SearchName
     network_score: NetworkScore
     ess: float
     max_parents: int

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from tan_core.errors import TanError
 from tan_core.kinds import KINDS, kinds_that_read
-from tan_core.options import BinMethod, EdgeScore, Estimator, NetworkScore
+from tan_core.options import BinMethod, EdgeScore, Estimator, NetworkScore, SearchName
 
 from .base import Names, Settings, Text
 
@@ -112,7 +112,9 @@ class LearnSettings(ColumnSettings):
     k: Annotated[int, Field(ge=0)] | Literal["auto"] = Field(
         2, description="kdb: attribute parents of each attribute, or 'auto'."
     )
-    search: Literal["hill", "k2"] = Field("hill", description="bn: the search algorithm.")
+    search: SearchName = Field(
+        "hill", description="bn: the search algorithm; none keeps just the required edges."
+    )
     network_score: NetworkScore = Field("aic", description="bn: what the search maximises.")
     ess: float = Field(1.0, gt=0, description="bn: the equivalent sample size of bdeu.")
     max_parents: int = Field(3, ge=0, description="bn: parents of each node, the class included.")

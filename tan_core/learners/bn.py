@@ -31,7 +31,7 @@ def learn(dependence: Dependence, options: Options) -> list[Network]:
         named = [dependence.counts.schema.node(name) for name in options.order]
         order = dict.fromkeys([*named, CLASS, *dependence.by_relevance()])
         search.follow_order([node for node in order if node in search.parents])
-    else:
+    elif options.search == "hill":
         search.climb()
     relevance = np.append(dependence.relevance, np.inf)  # the class, at -1, comes first
 
@@ -117,7 +117,7 @@ class _Search:
         above = self.parents[child]
         return (
             (parent, child) not in self.forbidden
-            and len(above) < self.options.max_parents
+            and (len(above) < self.options.max_parents or self.options.search == "none")
             and self.counts.cells(tuple({parent, child, *above} - {CLASS})) <= MAX_TABLE_CELLS
         )
 

@@ -219,3 +219,10 @@ def test_bags_depend_on_their_seed_and_resample_each_row():
     assert not first.predict_proba(frame).equals(other.predict_proba(frame))
     totals = [tables[()].sum() for bag, tables in first.trained.evidence.counts.items() if bag]
     assert 0.5 < np.std(totals) / np.sqrt(len(frame)) < 1.6
+
+
+def test_without_a_search_the_network_is_its_required_edges():
+    edges = [("a0", "a4"), ("a1", "a4"), ("a2", "a4"), ("a3", "a4"), ("a4", "y")]
+    model = tan.fit(chained(), "y", kind="bn", search="none", require_edge=edges, alpha=1)
+    parents = {node: set(above) for node, above in model.trained.model.parents.items() if above}
+    assert parents == {4: {0, 1, 2, 3}, -1: {4}}
