@@ -108,8 +108,8 @@ class FitKeywords(SourceKeywords, total=False):
     """aode: rows that a super-parent's value needs."""
     k: int | Literal["auto"]
     """kdb: attribute parents of each attribute, or 'auto'."""
-    search: Literal["hill", "k2"]
-    """bn: the search algorithm."""
+    search: Literal["hill", "k2", "none"]
+    """bn: the search algorithm; none keeps just the required edges."""
     network_score: Literal["bic", "aic", "k2", "bdeu"]
     """bn: what the search maximises."""
     ess: float
