@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from tan_core.errors import CheckFailed, TanError
 
+from ..registry.layout import MANIFEST
 from ..registry.records import Record
 from ..registry.version import audit_views
 from ..runtime.engine import connect
@@ -19,6 +21,8 @@ from ..runtime.secrets import one_line
 from ..runtime.sql_files import list_sql, read_sql
 
 SHOWN_ROWS = 5
+# An imported network has probabilities but no counts, which all the other checks start from.
+CHECKS_WITHOUT_COUNTS = ("log_values", "sums_to_one")
 
 
 class Check(Record):
@@ -58,15 +62,28 @@ def run_check(connection: Any, name: str, sql: str) -> Check:
     return Check(name=name, rule=" ".join(rule), offending=len(rows), examples=examples)
 
 
-def run_checks(connection: Any) -> list[Check]:
-    """Every check in sql/audits."""
-    return [run_check(connection, name, read_sql(f"audits/{name}")) for name in list_sql("audits")]
+def imported_from(files: Mapping[str, pa.Table]) -> str | None:
+    """The network file whose tables a version took, or None if it counted rows."""
+    lineage = json.loads(files[MANIFEST]["lineage"][0].as_py())
+    return lineage.get("imported_from") or None
+
+
+def check_names(files: Mapping[str, pa.Table]) -> list[str]:
+    """The checks in sql/audits that apply to a version."""
+    if imported_from(files):
+        return list(CHECKS_WITHOUT_COUNTS)
+    return list_sql("audits")
+
+
+def run_checks(connection: Any, files: Mapping[str, pa.Table]) -> list[Check]:
+    """Every check that applies, on the `audit_database` of these files."""
+    return [run_check(connection, name, read_sql(f"audits/{name}")) for name in check_names(files)]
 
 
 def audit_files(files: Mapping[str, pa.Table]) -> list[Check]:
     """Every check, on a version's files."""
     with audit_database(files) as connection:
-        return run_checks(connection)
+        return run_checks(connection, files)
 
 
 def require_passed(checks: Sequence[Check]) -> None:

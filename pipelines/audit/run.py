@@ -13,7 +13,7 @@ from ..registry.folder import Registry
 from ..registry.records import Record
 from ..registry.trained import Trained
 from ..sources.opening import open_source
-from .checks import Check, audit_database, run_checks
+from .checks import Check, audit_database, imported_from, run_checks
 from .partitions import AuditedPartition
 from .recount import recount
 
@@ -25,6 +25,7 @@ class Audit(Record):
 
     version: str
     passed: bool
+    imported_from: str | None  # the network file, if its tables were imported and not counted
     checks: list[Check]
     partitions: list[AuditedPartition]
 
@@ -36,8 +37,12 @@ def audit_version(registry: Registry, version: str | None, options: Mapping[str,
         raise TanError(f"{min(overrides)} needs a source to recount")
     version = registry.choose(version)
     partitions: list[AuditedPartition] = []
-    with audit_database(registry.version(version).files()) as connection:
-        checks = run_checks(connection)
+    files = registry.version(version).files()
+    network = imported_from(files)
+    if network and overrides:
+        raise TanError(f"there is nothing to recount: the tables were imported from {network}")
+    with audit_database(files) as connection:
+        checks = run_checks(connection, files)
         if overrides:
             trained = registry.load(version)
             settings = _source_settings(trained, overrides)
@@ -45,7 +50,9 @@ def audit_version(registry: Registry, version: str | None, options: Mapping[str,
                 on_source, partitions = recount(connection, trained, source)
             checks += on_source
     passed = not any(check.offending for check in checks)
-    return Audit(version=version, passed=passed, checks=checks, partitions=partitions)
+    return Audit(
+        version=version, passed=passed, imported_from=network, checks=checks, partitions=partitions
+    )
 
 
 def _source_settings(trained: Trained, overrides: Mapping[str, Any]) -> SourceSettings:

@@ -21,6 +21,9 @@ def rows_summary(rows: Any) -> str:
 def audit_summary(report: Report) -> str:
     """A line for each check, then what became of the source's partitions."""
     lines = [f"Audit of version {report['version']}"]
+    if report["imported_from"]:
+        network = printable(report["imported_from"])
+        lines.append(f"Its tables were imported from {network}, not counted: no row backs them.")
     for check in report["checks"]:
         examples = check["examples"]
         if not check["offending"]:
