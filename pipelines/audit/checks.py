@@ -21,8 +21,8 @@ from ..runtime.secrets import one_line
 from ..runtime.sql_files import list_sql, read_sql
 
 SHOWN_ROWS = 5
-# An imported network has probabilities but no counts, which all the other checks start from.
-CHECKS_WITHOUT_COUNTS = ("log_values", "sums_to_one")
+# An imported network's probabilities come from no counts, which the other checks are about.
+CHECKS_WITHOUT_COUNTS = ("log_values", "names", "sums_to_one")
 
 
 class Check(Record):
