@@ -26,6 +26,14 @@ def listed(items: Iterable[object]) -> str:
     return ",\n".join(",".join(texts[start : start + NUMBERS_ON_A_LINE]) for start in starts)
 
 
+def json_rows(columns: Mapping[str, Sequence[float]]) -> str:
+    """Columns of numbers as a JSON list of rows."""
+    rows = []
+    for row in zip(*columns.values(), strict=True):
+        rows.append(f"[{','.join(map(str, row))}]")
+    return f"[{listed(rows)}]"
+
+
 class Dialect(Syntax, ABC):
     """One database's SQL. Methods take expressions and give one.
 
@@ -34,9 +42,12 @@ class Dialect(Syntax, ABC):
     """
 
     greatest = "greatest"
+    integer = "BIGINT"
     real_literal = "{}"  # a number that must not be taken for a decimal
     # Set where a query's own named subqueries would otherwise hide a table of the same name.
     table_prefix = ""
+    # Whether a named query can be made to run once, however often it is mentioned.
+    materializes = True
 
     @abstractmethod
     def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
@@ -71,6 +82,13 @@ class Dialect(Syntax, ABC):
     def translate(self, text: str, old: str, new: str) -> str:
         """Text with each character of `old` replaced by the one at its place in `new`."""
         return f"translate({text}, {self.literal(old)}, {self.literal(new)})"
+
+    def text_hash(self, text: str) -> str:
+        """The first 15 hex digits of the MD5 of text, as a BIGINT.
+
+        Records hold sums of it, so it must never change, as a database's own hash may.
+        """
+        return f"CAST(conv(substr(md5({text}), 1, 15), 16, 10) AS {self.integer})"
 
     def is_fraction(self, text: str) -> str:
         """Whether text matches `spellings.FRACTION`."""

@@ -51,6 +51,9 @@ class DuckDBDialect(Dialect):
     def is_missing_real(self, real: str) -> str:
         return f"{real} IS NULL OR isnan({real})"
 
+    def text_hash(self, text: str) -> str:
+        return f"CAST('0x' || substr(md5({text}), 1, 15) AS BIGINT)"
+
     def stored_real(self, column: str) -> str:
         by_text = self.parsed_real(self.text(column))  # a direct cast can be off by one bit
         is_decimal = self.has_type(column, "decimal")

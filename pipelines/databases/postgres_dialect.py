@@ -64,6 +64,9 @@ class PostgresDialect(Dialect):
     def is_missing_real(self, real: str) -> str:
         return f"{real} IS NULL OR {real} = 'NaN'"
 
+    def text_hash(self, text: str) -> str:
+        return f"CAST(CAST('x' || substr(md5({text}), 1, 15) AS BIT(60)) AS BIGINT)"
+
     def stored_real(self, column: str) -> str:
         single = self.parsed_real(f"CAST({self.text(column)} AS REAL)")
         return (

@@ -12,12 +12,12 @@ from tan_core.guessing import Guesser
 from ..databases.dialect import Dialect
 from .sql_cells import Cells, Placed
 from .sql_guesses import guessing_queries
-from .sql_text import any_null, named_query, select, spread
+from .sql_text import NamedQuery, any_null, select, spread
 
 NO_ATTRIBUTE = -1  # on the axes that a table lacks
 
 
-def averaging_queries(guesser: Guesser, cells: Cells) -> list[str]:
+def averaging_queries(guesser: Guesser, cells: Cells) -> list[NamedQuery]:
     """The queries that lead to `tan_means`: what each row's incomplete tables add on average."""
     dialect = cells.dialect
     tables = [table for table in cells.tables if table.scope]
@@ -25,11 +25,11 @@ def averaging_queries(guesser: Guesser, cells: Cells) -> list[str]:
     axes = range(max(len(table.scope) for table in tables))
     incomplete = f"SELECT * FROM tan_observed WHERE {any_null(attributes)}"
     return [
-        named_query("tan_gaps", incomplete, keep=True),
+        NamedQuery("tan_gaps", incomplete, keep=True),
         *guessing_queries(guesser, attributes, dialect),
-        named_query("tan_axes", _axes(tables, axes, dialect), keep=True),
-        named_query("tan_open", _open_tables(tables, dialect)),
-        named_query("tan_means", _means(axes, cells.columns), keep=True),
+        NamedQuery("tan_axes", _axes(tables, axes, dialect), keep=True),
+        NamedQuery("tan_open", _open_tables(tables, dialect)),
+        NamedQuery("tan_means", _means(axes, cells.columns), keep=True),
     ]
 
 

@@ -13,7 +13,7 @@ from tan_core.errors import TanError
 from tan_core.schema import Floats, Schema
 
 from ..databases.dialect import Dialect
-from .sql_text import comment, named_query
+from .sql_text import NamedQuery, comment
 
 MAX_VALUES = 2_000_000  # tens of megabytes of SQL
 DECIMALS = 13  # shorter text, and a sum of a thousand cells is still right to 1e-10
@@ -73,7 +73,7 @@ class Cells:
         self.count += math.prod(values.shape[:-1])
         return placed
 
-    def query(self) -> str:
+    def query(self) -> NamedQuery:
         """Cells that add nothing are left out, but for the first, so that there is a row."""
         cells = []
         rows = []
@@ -84,7 +84,7 @@ class Cells:
             rows.append(own[filled])
         columns = {"cell": np.concatenate(cells).tolist()}
         columns.update(zip(self.columns, np.concatenate(rows).T.tolist(), strict=True))
-        return named_query("tan_lookup", self.dialect.numbers(columns), keep=True)
+        return NamedQuery("tan_lookup", self.dialect.numbers(columns), keep=True)
 
 
 def refuse_too_many(tables: Iterable[Floats]) -> None:

@@ -15,12 +15,14 @@ from tan_core.guessing import NEIGHBOUR_SMOOTHING, Guesser
 
 from ..databases.dialect import Dialect
 from .sql_cells import Placed
-from .sql_text import LOWEST_EXPONENT, comment, named_query, spread
+from .sql_text import LOWEST_EXPONENT, NamedQuery, comment, spread
 
 NEGLIGIBLE_ODDS = 1e-16  # such candidates are left out, or products of chances could underflow
 
 
-def guessing_queries(guesser: Guesser, attributes: Sequence[int], dialect: Dialect) -> list[str]:
+def guessing_queries(
+    guesser: Guesser, attributes: Sequence[int], dialect: Dialect
+) -> list[NamedQuery]:
     """The queries from `tan_gaps` to `tan_guesses`, which has the chance of each candidate level
     of each unobserved attribute."""
     logs: dict[str, list[float]] = {"cell": [], "missing": [], "candidate": [], "v": []}
@@ -42,9 +44,9 @@ def guessing_queries(guesser: Guesser, attributes: Sequence[int], dialect: Diale
             cell = table.cell({other: f"coalesce(x{other}, {len(rows) - 1})" for other in scope})
             clues.append(f"{about}\n  CASE WHEN x{attribute} IS NULL THEN {cell} END")
     return [
-        named_query("tan_clue_logs", dialect.numbers(logs), keep=True),
-        named_query("tan_clues", spread(dialect, "row_id", clues, "tan_gaps")),
-        named_query("tan_guesses", _chances(dialect), keep=True),
+        NamedQuery("tan_clue_logs", dialect.numbers(logs), keep=True),
+        NamedQuery("tan_clues", spread(dialect, "row_id", clues, "tan_gaps")),
+        NamedQuery("tan_guesses", _chances(dialect), keep=True),
     ]
 
 

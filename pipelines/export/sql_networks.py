@@ -19,9 +19,9 @@ from ..databases.dialect import Dialect
 from .sql_cells import Cells, Placed, real, refuse_too_many
 from .sql_text import (
     LOWEST_EXPONENT,
+    NamedQuery,
     any_null,
     comment,
-    named_query,
     select,
     spread,
     union_all,
@@ -44,7 +44,7 @@ class NetworkSql:
         self.tables = [self._place(part) for part in self.parts]
         refuse_too_many(table.values for table in self.cells.tables)
 
-    def queries(self) -> list[str]:
+    def queries(self) -> list[NamedQuery]:
         """From `tan_levels` to `tan_scores`."""
         queries = [self.cells.query()]
         if any(part.needs_summing for part in self.parts):
@@ -66,7 +66,7 @@ class NetworkSql:
             if condition:
                 rows = f"tan_rows_{position}"
                 chosen = f"SELECT * FROM tan_levels WHERE {condition}"
-                queries.append(named_query(rows, chosen, keep=True))
+                queries.append(NamedQuery(rows, chosen, keep=True))
             own = [table.named_cell(self.model.schema) for table in self.tables[position]]
             cells.append(f"SELECT * FROM ({spread(self.dialect, head, own, rows)}) AS own")
         sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in self.cells.columns)
@@ -76,9 +76,9 @@ class NetworkSql:
         )
         return [
             *queries,
-            named_query("tan_cells", union_all(cells)),
-            named_query("tan_parts", union_all([looked_up, *summed_out])),
-            named_query("tan_scores", self._combine(), keep=True),
+            NamedQuery("tan_cells", union_all(cells)),
+            NamedQuery("tan_parts", union_all([looked_up, *summed_out])),
+            NamedQuery("tan_scores", self._combine(), keep=True),
         ]
 
     def _place(self, part: ComponentScorer) -> list[Placed]:
@@ -94,7 +94,7 @@ class NetworkSql:
                 placed.append(self.cells.place(scope, each_class))
         return placed
 
-    def _eliminate(self, position: int, used: list[int]) -> tuple[list[str], str]:
+    def _eliminate(self, position: int, used: list[int]) -> tuple[list[NamedQuery], str]:
         """The queries that sum attributes out of a part's incomplete rows, and the last's name."""
         constant, *pending = self.tables[position]
         columns = ["row_id", *(f"x{attribute}" for attribute in used)]
@@ -102,7 +102,7 @@ class NetworkSql:
             columns.append(f"{real(value, self.dialect)} AS {column}")
         name = f"tan_open_{position}"
         incomplete = f"SELECT {', '.join(columns)} FROM tan_levels WHERE {any_null(used)}"
-        queries = [named_query(name, incomplete)]
+        queries = [NamedQuery(name, incomplete)]
         cliques = elimination_order((table.scope for table in pending), self.sizes.__getitem__)
         left = list(used)
         expanded: set[int] = set()
@@ -115,7 +115,7 @@ class NetworkSql:
             left.remove(node)
             name = f"tan_without_{position}_{node}"
             about = comment(f"sum out {self.model.schema.names[node]}")
-            queries.append(named_query(name, f"{about}\n{step}", keep=True))
+            queries.append(NamedQuery(name, f"{about}\n{step}", keep=True))
         return queries, name
 
     def _sum_out(

@@ -10,6 +10,7 @@ from tan_core.model import Model
 from ..databases.dialect import Dialect
 from .sql_networks import NetworkSql
 from .sql_sums import SumSql
+from .sql_text import NamedQuery
 
 
 class ScoreSql:
@@ -20,7 +21,7 @@ class ScoreSql:
         self.dialect = dialect
         self.keys = keys
 
-    def queries(self) -> list[str]:
+    def queries(self) -> list[NamedQuery]:
         """Each may use those before it. The last is `tan_scores`."""
         is_mixture = len(self.scorer.model.members[0]) > 1
         if is_mixture or self.scorer.needs_summing:

@@ -13,7 +13,7 @@ from tan_core.inference import Scorer
 from ..databases.dialect import Dialect
 from .sql_averaging import averaging_queries
 from .sql_cells import Cells, Placed, real, refuse_too_many
-from .sql_text import named_query, select, spread
+from .sql_text import NamedQuery, select, spread
 
 # A CASE tries its values one by one, and SQLite limits how deep an expression may be.
 INLINE_VALUES = 2000
@@ -37,7 +37,7 @@ class SumSql:
                     values = scorer.guesser.candidates(attribute).extend(values, axis)
             self.cells.place(scope, values)
 
-    def queries(self) -> list[str]:
+    def queries(self) -> list[NamedQuery]:
         """From `tan_levels` to `tan_scores`."""
         values = self.cells.count * len(self.cells.columns)
         is_small = values <= INLINE_VALUES and len(self.cells.tables) <= INLINE_TABLES
@@ -46,7 +46,7 @@ class SumSql:
         if averages or not is_small:
             queries.append(self.cells.query())
         sums = self._inline() if is_small else self._looked_up()
-        queries.append(named_query("tan_sums", sums, keep=True))
+        queries.append(NamedQuery("tan_sums", sums, keep=True))
         source = "tan_sums"
         scores = [f"tan_sums.{column}" for column in self.cells.columns]
         if averages:
@@ -56,15 +56,15 @@ class SumSql:
         columns = ["row_id", *self.keys]
         for label, score in enumerate([real(0, self.dialect), *scores]):
             columns.append(f"{score} AS s{label}")
-        return [*queries, named_query("tan_scores", select(columns, source), keep=True)]
+        return [*queries, NamedQuery("tan_scores", select(columns, source), keep=True)]
 
-    def _observed(self) -> str:
+    def _observed(self) -> NamedQuery:
         """`tan_levels`, with NULL also for each null that the scorer takes for unobserved."""
         columns = ["row_id", *self.keys]
         for attribute in self.model.used:
             columns.append(f"{self._as_read(attribute)} AS x{attribute}")
         query = f"SELECT {', '.join(columns)} FROM tan_levels"
-        return named_query("tan_observed", query, keep=True)
+        return NamedQuery("tan_observed", query, keep=True)
 
     def _as_read(self, attribute: int) -> str:
         column = f"tan_levels.x{attribute}"

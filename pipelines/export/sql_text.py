@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from ..databases.dialect import Dialect
 
@@ -22,18 +23,30 @@ def select(columns: Sequence[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
 
-def named_query(name: str, query: str, keep: bool = False) -> str:
-    """`keep` stops the database from copying the query into each use of its columns."""
-    materialized = "MATERIALIZED " if keep else ""
-    return f"{name} AS {materialized}(\n{query}\n)"
+@dataclass(frozen=True)
+class NamedQuery:
+    """One step of a WITH clause."""
+
+    name: str
+    query: str
+    keep: bool = False  # stops the database from copying the query into each use of its columns
 
 
-def values_table(name: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def with_clause(queries: Sequence[NamedQuery], dialect: Dialect) -> str:
+    """The start of a statement that can mention these queries."""
+    steps = []
+    for named in queries:
+        materialized = "MATERIALIZED " if named.keep and dialect.materializes else ""
+        steps.append(f"{named.name} AS {materialized}(\n{named.query}\n)")
+    return "WITH " + ",\n".join(steps)
+
+
+def values_table(name: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> NamedQuery:
     """A named query of constant rows, whose values are SQL already."""
     cells = [f"({', '.join(row)})" for row in rows]
     step = max(LINE_WIDTH // len(cells[0]), 1)
     lines = (", ".join(cells[start : start + step]) for start in range(0, len(cells), step))
-    return named_query(f"{name} ({', '.join(columns)})", "VALUES\n" + ",\n".join(lines), keep=True)
+    return NamedQuery(f"{name} ({', '.join(columns)})", "VALUES\n" + ",\n".join(lines), keep=True)
 
 
 def union_all(queries: Sequence[str]) -> str:

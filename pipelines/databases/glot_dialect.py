@@ -1,0 +1,94 @@
+"""What the dialects that SQLGlot writes have in common.
+
+Templates are in DuckDB's SQL. Each database's own file overrides only those that SQLGlot cannot
+translate, or whose translation means something else there.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+
+from .dialect import SPACES, Dialect, Family
+from .syntax import GlotSyntax
+
+_SPACE = "[" + "".join(f"\\x{{{code:x}}}" for code in SPACES) + "]"
+_LARGEST_WHOLE = "9e18"  # that a BIGINT holds
+
+
+class GlotDialect(GlotSyntax, Dialect):
+    """See `Dialect` for what each method gives."""
+
+    double = "DOUBLE"
+    materializes = False
+    types: Mapping[Family, str]  # patterns for what `type_name` gives
+
+    @abstractmethod
+    def type_name(self, column: str) -> str:
+        """The name of a column's type."""
+
+    def has_type(self, column: str, *families: Family) -> str:
+        names = [self.types[family] for family in families if family in self.types]
+        if not names:
+            return "FALSE"
+        return self._matches(self.type_name(column), f"^({'|'.join(names)})$")
+
+    def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
+        terms = range(first, first + len(cells))
+        cases = [f"WHEN {term} THEN {cell}" for term, cell in zip(terms, cells, strict=True)]
+        each_term = f"{source} CROSS JOIN ({self.numbers({'term': terms})}) AS terms"
+        return f"SELECT {kept}, term, CASE term {' '.join(cases)} END AS cell FROM {each_term}"
+
+    def trim(self, text: str) -> str:
+        return self._without(text, f"^{_SPACE}+|{_SPACE}+$")
+
+    def is_ascii(self, text: str) -> str:
+        return f"octet_length({text}) = {self.written('length({0})', text)}"
+
+    def is_missing_real(self, real: str) -> str:
+        return f"{real} IS NULL OR {self.written('isnan({0})', real)}"
+
+    def stored_real(self, column: str) -> str:
+        return self.parsed_real(self.text(column))
+
+    def seconds(self, text: str) -> str:
+        hours = self.parsed_real(f"substr({text}, 1, 2)")
+        minutes = self.parsed_real(f"substr({text}, 4, 2)")
+        return f"{hours} * 3600 + {minutes} * 60 + {self.parsed_real(f'substr({text}, 7)')}"
+
+    def canonical_text(self, column: str) -> str:
+        """Zeros that end a decimal or a time may stay, as match keys do without them."""
+        moment = self._without(self._moment_text(column), "( 00:00:00)?([.]0*)?$")
+        return (
+            f"CASE WHEN {self.has_type(column, 'float')} THEN {self._real_text(column)}"
+            f" WHEN {self.has_type(column, 'timestamp', 'zoned')} THEN {moment}"
+            f" ELSE {self.text(column)} END"
+        )
+
+    def without_idle_zeros(self, fraction: str) -> str:
+        return self._without(fraction, "[.]?0*$")
+
+    def _moment_text(self, column: str) -> str:
+        """A column of times or dates as text like `2024-01-31 23:59:59.000000`, in UTC."""
+        return self.text(self.timestamp(column))
+
+    def _real_text(self, column: str) -> str:
+        """A column of floats as text that has one of `spellings.number_keys`."""
+        real = self.parsed_real(self.text(column))
+        whole = self.text(self.written("CAST({0} AS BIGINT)", real))
+        return (
+            f"CASE WHEN {self.is_missing_real(real)} THEN NULL"
+            f" WHEN abs({real}) < {_LARGEST_WHOLE} AND {real} % 1 = 0 THEN {whole}"
+            f" ELSE {self._fraction_text(column)} END"
+        )
+
+    def _fraction_text(self, column: str) -> str:
+        """The shortest decimal of a float that is not whole."""
+        return self.text(column)
+
+    def _matches(self, text: str, pattern: str) -> str:
+        return self.written("regexp_matches({0}, {1})", text, self.literal(pattern))
+
+    def _without(self, text: str, pattern: str) -> str:
+        """Text with every match of a pattern taken out."""
+        return f"regexp_replace({text}, {self.literal(pattern)}, '')"

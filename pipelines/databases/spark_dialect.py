@@ -1,0 +1,75 @@
+"""The SQL of Spark and Databricks. Casts that some type forbids are made by way of text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from .dialect import ENDS_IN_ZONE, Family, listed
+from .glot_dialect import GlotDialect
+
+_TYPES: dict[Family, str] = {
+    "integer": "[a-z]*int",
+    "float": "float|double",
+    "decimal": "decimal.*",
+    "timestamp": "date|timestamp_ntz",
+    "zoned": "timestamp",
+}
+_IN_UTC = "map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
+_VARIABLE = "${"  # Spark replaces ${name} anywhere in a query, before it parses it
+
+
+class SparkDialect(GlotDialect):
+    """See `Dialect` for what each method gives."""
+
+    ignores_name_case = True
+    types = _TYPES
+
+    def quote(self, name: str) -> str:
+        quoted = super().quote(name)
+        return f"IDENTIFIER({self.literal(quoted)})" if _VARIABLE in name else quoted
+
+    def literal(self, text: str) -> str:
+        return super().literal(text).replace(_VARIABLE, "$\\{")
+
+    def type_name(self, column: str) -> str:
+        return f"typeof({column})"
+
+    def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
+        arrays = []
+        for values in columns.values():
+            kind = "BIGINT" if isinstance(values[0], int) else self.double
+            arrays.append(f"CAST(split('{listed(values)}', ',') AS ARRAY<{kind}>)")
+        zipped = ",\n".join(arrays)
+        return f"SELECT * FROM inline(arrays_zip({zipped})) AS listed ({', '.join(columns)})"
+
+    def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
+        each = f"LATERAL VIEW posexplode(array({','.join(cells)})) listed AS place, cell"
+        return f"SELECT {kept}, {first} + place AS term, cell FROM {source} {each}"
+
+    def timestamp(self, column: str) -> str:
+        text = self.text(column)
+        with_zone = self._instant_text(f"CAST({text} AS TIMESTAMP)")
+        in_utc = (
+            f"CASE WHEN {self.has_type(column, 'zoned')} THEN {self._instant_text(column)}"
+            f" WHEN {self._matches(text, ENDS_IN_ZONE)} THEN {with_zone} ELSE {text} END"
+        )
+        return f"CAST({in_utc} AS TIMESTAMP_NTZ)"
+
+    def minutes_earlier(self, moment: str, minutes: str) -> str:
+        interval = f"make_dt_interval(0, 0, CAST({minutes} AS INTEGER))"
+        return self.text(f"try_cast({moment} AS TIMESTAMP_NTZ) - {interval}")
+
+    def _instant_text(self, instant: str) -> str:
+        """A cast would use the session's time zone, in which an hour may come twice."""
+        return f"nullif(to_csv(struct({instant}), {_IN_UTC}), '')"
+
+    def _fraction_text(self, column: str) -> str:
+        """Java writes 1.0E-5, 1.23456785E7 and Infinity."""
+        text = self.text(column)
+        positional = self.text(f"CAST({text} AS DECIMAL(38, 12))")
+        small = f"replace(replace(lower({text}), '.0e', 'e'), 'infinity', 'inf')"
+        return f"CASE WHEN {self._matches(text, 'E1?[0-9]$')} THEN {positional} ELSE {small} END"
+
+
+DIALECT = SparkDialect("spark")
+DATABRICKS = SparkDialect("databricks")
