@@ -2,27 +2,39 @@
 
 This is bucket elimination in which each bucket holds just the rows where its attribute is
 unobserved. Within a bucket, rows that share their other unobserved neighbours are handled together.
+The class is never summed out: every table has an axis for it. Summing all attributes out gives a
+row's probability, and stopping short of one gives that attribute's distribution.
 """
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from graphlib import TopologicalSorter
 from typing import cast
 
 import numpy as np
 
 from .counts import Scope
-from .graph import ancestors, elimination_order
+from .errors import TanError
+from .graph import elimination_order
 from .information import TINY
 from .lookup import with_unobserved
 from .model import Factor
 from .schema import CLASS, Floats, Ints, Mask
+from .structure import MAX_ELIMINATION_CELLS
 
 WORKING_CELLS = 2**23  # 64 MB of floats; a step that needs more takes fewer rows at a time
 RESCALE_EVERY = 8  # products of probabilities, before they could underflow
+# Of one row. Learned networks are thinned to stay below it; an imported one may not.
+LARGEST_STEP = 4 * MAX_ELIMINATION_CELLS
+
+# The attributes in the order in which they are summed out, each with the later ones that it is
+# then joined to, in that same order.
+Order = dict[int, list[int]]
 
 
 @dataclass(frozen=True)
@@ -51,27 +63,24 @@ class Eliminator:
         self.sizes = sizes
         self.width = width
         self.as_odds = as_odds
-        cliques = elimination_order((factor.scope for factor in factors), sizes.__getitem__)
-        # Each attribute's turn to be summed out, and the later ones that it is then joined to.
-        self.rank = {clique[0]: position for position, clique in enumerate(cliques)}
-        self.neighbours: dict[int, list[int]] = {}
-        for node, *later in cliques:
-            self.neighbours[node] = sorted(later, key=self.rank.__getitem__)
-
+        self.scopes = [factor.scope for factor in factors]
         self.children: dict[int, list[int]] = defaultdict(list)
         self.touching: dict[int, list[tuple[Scope, Floats]]] = defaultdict(list)
-        parents = {}
+        # A sum that underflows is taken for tiny, unless tables say that things are impossible.
+        self.has_zeros = False
         for factor in factors:
             conditional = factor.table.conditional
-            parents[conditional.child] = conditional.given
-            values = factor.by_class
-            values = np.exp(np.broadcast_to(values, (*values.shape[:-1], width)))
+            values = np.exp(factor.by_class)
+            if not values.all():
+                self.has_zeros = True
+            values = np.broadcast_to(values, (*values.shape[:-1], width))
             for attribute in factor.scope:
                 self.touching[attribute].append((factor.scope, values))
                 if attribute != conditional.child:
                     self.children[attribute].append(conditional.child)
-        # Children before their parents.
-        self.upwards = sorted(self.rank, key=lambda node: -len(ancestors(parents, [node])))
+        below = {node: self.children[node] for node in self.touching}
+        children_first = TopologicalSorter(below).static_order()
+        self.upwards = [node for node in children_first if node != CLASS]
         # The other attributes in each attribute's factors.
         self.blankets: dict[int, Scope] = {}
         for node, own in self.touching.items():
@@ -86,24 +95,76 @@ class Eliminator:
     def __call__(self, codes: Ints, unobserved: Mask) -> Floats:
         """Arguments are shaped (attributes, rows); the result (width, rows), or (1, rows)."""
         try:
-            return self._eliminate(codes, unobserved)
+            logs, _ = self._eliminate(self._order, codes, self._needing_sums(unobserved))
         except _TooLargeError:
-            halves = np.array_split(np.arange(codes.shape[1]), 2)
-            return np.hstack([self(codes[:, half], unobserved[:, half]) for half in halves])
+            return _in_halves(self, codes, unobserved)
+        return logs
 
-    def _eliminate(self, codes: Ints, unobserved: Mask) -> Floats:
-        summed = self._needing_sums(unobserved)
+    def distribution(self, node: int, codes: Ints, unobserved: Mask) -> Floats:
+        """P(node | class, what is observed), shaped (levels, width, rows).
+
+        The node must be unobserved in every row. Under a class that the row rules out, the result
+        means nothing.
+        """
+        asked = unobserved.copy()
+        asked[node] = False  # so that what lies above it is summed out, as above an observed one
+        summed = self._joined_to(node, self._needing_sums(asked))
+        order = self._order_ending_with(node, summed)
+        del order[node]
+        rows = np.arange(codes.shape[1])
+        try:
+            _, buckets = self._eliminate(order, codes, summed)
+            self._require_room(node, (), buckets[node], len(rows), codes)
+        except _TooLargeError:
+            return _in_halves(partial(self.distribution, node), codes, unobserved)
+        _, product, largest = self._multiply(node, (), buckets[node], codes, rows)
+        values = product * largest
+        self._rescale(values)
+        return np.broadcast_to(values, (self.sizes[node], self.width, len(rows)))
+
+    @cached_property
+    def _order(self) -> Order:
+        cliques = elimination_order(self.scopes, self.sizes.__getitem__)
+        turns = {clique[0]: turn for turn, clique in enumerate(cliques)}
+        return {node: sorted(later, key=turns.__getitem__) for node, *later in cliques}
+
+    def _order_ending_with(self, last: int, summed: Mask) -> Order:
+        """An order for just the attributes that some row sums out."""
+        involved = set(np.flatnonzero(summed.any(axis=1)).tolist())
+        scopes = set()
+        for node in involved:
+            for scope, _ in self.touching[node]:
+                scopes.add(tuple(sorted(involved.intersection(scope))))
+        return _ending_with(last, elimination_order(sorted(scopes), self.sizes.__getitem__))
+
+    def _joined_to(self, node: int, summed: Mask) -> Mask:
+        """The node, and the summed cells that reach it through others. The rest of a row only
+        multiplies all its levels by the same number."""
+        joined = np.zeros_like(summed)
+        joined[node] = True
+        pending = {node}
+        while pending:
+            reached = pending.pop()
+            for other in self.blankets[reached]:
+                new = joined[reached] & summed[other] & ~joined[other]
+                if new.any():
+                    joined[other] |= new
+                    pending.add(other)
+        return joined
+
+    def _eliminate(
+        self, order: Order, codes: Ints, summed: Mask
+    ) -> tuple[Floats, dict[int, list[_Message]]]:
+        """The logs of the sums, and the messages left for attributes that are not in `order`."""
         result = np.zeros((1 if self.as_odds else self.width, codes.shape[1]))
         totals = result[0] if len(result) == 1 else result  # one axis indexes faster
         buckets: dict[int, list[_Message]] = defaultdict(list)
-        for node in self.rank:
-            if not self.children[node]:
+        is_ever_summed = summed.any(axis=1).tolist()
+        for node, later in order.items():
+            if not is_ever_summed[node]:
                 continue
-            for rows, free, inbox in self._groups(node, buckets.pop(node, []), summed):
-                cells = math.prod(self.sizes[attribute] for attribute in (node, *free)) * self.width
-                cells += self.sizes[node] * self.width * (len(self.touching[node]) + len(inbox))
-                if cells * len(rows) > WORKING_CELLS and codes.shape[1] > 1:
-                    raise _TooLargeError
+            for rows, free, inbox in self._groups(node, later, buckets.pop(node, []), summed):
+                self._require_room(node, free, inbox, len(rows), codes)
                 table = None
                 if not free and not inbox:
                     table = self._alone(node, len(rows))
@@ -114,7 +175,21 @@ class Eliminator:
                     if free:
                         buckets[free[0]].append(_Message(rows, free, values))
                 totals[..., rows] += logs.reshape(*totals.shape[:-1], len(rows))
-        return result
+        return result, buckets
+
+    def _require_room(
+        self, node: int, free: Scope, inbox: Sequence[_Message], rows: int, codes: Ints
+    ) -> None:
+        """Raise if a step on so many of the rows in `codes` would take too much memory."""
+        cells = math.prod(self.sizes[attribute] for attribute in (node, *free)) * self.width
+        if cells > LARGEST_STEP:
+            raise TanError(
+                f"the network is too densely connected: summing out what is unobserved needs a "
+                f"table of {cells:,} cells, and the limit is {LARGEST_STEP:,}; observe more columns"
+            )
+        cells += self.sizes[node] * self.width * (len(self.touching[node]) + len(inbox))
+        if cells * rows > WORKING_CELLS and codes.shape[1] > 1:
+            raise _TooLargeError
 
     def _needing_sums(self, unobserved: Mask) -> Mask:
         """An unobserved attribute with nothing observed below it sums to one and is skipped."""
@@ -131,6 +206,20 @@ class Eliminator:
         self, node: int, free: Scope, inbox: Sequence[_Message], codes: Ints, rows: Ints
     ) -> tuple[Floats, Floats]:
         """The sum over `node`: a log scale for each row, and values over the `free` attributes."""
+        logs, product, largest = self._multiply(node, free, inbox, codes, rows)
+        # The largest is multiplied in as the sum is taken, so the full product is never held.
+        values = np.einsum("v...,v...->...", product, largest)
+        logs += self._rescale(values)
+        values = np.broadcast_to(values, (*values.shape[:-1], len(rows)))
+        if self.as_odds:
+            logs = logs[1:] - logs[:1]
+        return logs, values
+
+    def _multiply(
+        self, node: int, free: Scope, inbox: Sequence[_Message], codes: Ints, rows: Ints
+    ) -> tuple[Floats, Floats, Floats]:
+        """A bucket's factors and messages: a log scale, the product of all but the largest, and
+        the largest."""
         scope = (node, *free)
         logs = np.zeros((self.width, len(rows)))
         parts = [self._gather(node, i, scope, codes, rows) for i in range(len(self.touching[node]))]
@@ -142,19 +231,22 @@ class Eliminator:
                 padded = np.concatenate([message.values, np.ones_like(message.values[..., :1])], -1)
                 absent = [axis for axis, a in enumerate(scope) if a not in message.scope]
                 parts.append(np.expand_dims(padded.take(places, axis=-1), absent))
-        # The largest is multiplied in as the sum is taken, so the full product is never held.
         *smaller, largest = sorted(parts, key=lambda part: math.prod(part.shape[:-1]))
         product = np.ones([1] * len(scope) + [self.width, 1])
         for position, part in enumerate(smaller, 1):
             product = product * part
             if position % RESCALE_EVERY == 0:
-                logs += _rescale(product)
-        values = np.einsum("v...,v...->...", product, largest)
-        logs += _rescale(values)
-        values = np.broadcast_to(values, (*values.shape[:-1], len(rows)))
-        if self.as_odds:
-            logs = logs[1:] - logs[:1]
-        return logs, values
+                logs += self._rescale(product)
+        return logs, product, largest
+
+    def _rescale(self, values: Floats) -> Floats:
+        """Make values shaped (..., class, rows) sum to one in place; return their sums' logs."""
+        sums = values.sum(axis=tuple(range(values.ndim - 2)))
+        divisors = np.maximum(sums, TINY)
+        values /= divisors
+        if not self.has_zeros:
+            return np.asarray(np.log(divisors))
+        return np.log(divisors, out=np.full(sums.shape, -np.inf), where=sums > 0)
 
     def _alone(self, node: int, rows: int) -> Floats | None:
         """For a node summed out by itself, the result under every setting of its neighbours, once
@@ -171,12 +263,11 @@ class Eliminator:
         return self.alone.get(node)
 
     def _groups(
-        self, node: int, inbox: Sequence[_Message], summed: Mask
+        self, node: int, later: list[int], inbox: Sequence[_Message], summed: Mask
     ) -> Iterator[tuple[Ints, Scope, Sequence[_Message]]]:
         """The rows that sum `node` out, split by which later attributes are summed with it, and
         by whether they have messages."""
         rows = np.flatnonzero(summed[node])
-        later = self.neighbours[node]
         # For each row: a flag for each later attribute, then one for having a message.
         involved = np.zeros((len(later) + 1, len(rows)), np.bool_)
         for position, attribute in enumerate(later):
@@ -224,8 +315,28 @@ class Eliminator:
         return found.reshape(*shape, self.width, -1)
 
 
-def _rescale(values: Floats) -> Floats:
-    """Make values shaped (..., class, rows) sum to one in place; return the log of their sums."""
-    sums = np.maximum(values.sum(axis=tuple(range(values.ndim - 2))), TINY)
-    values /= sums
-    return np.asarray(np.log(sums))
+def _in_halves(work: Callable[[Ints, Mask], Floats], codes: Ints, unobserved: Mask) -> Floats:
+    halves = np.array_split(np.arange(codes.shape[1]), 2)
+    return np.concatenate([work(codes[:, half], unobserved[:, half]) for half in halves], axis=-1)
+
+
+def _ending_with(last: int, cliques: Sequence[Scope]) -> Order:
+    """An order that needs no larger tables than these cliques, and ends with a chosen node.
+
+    It is a maximum cardinality search from that node, backwards (Tarjan and Yannakakis 1984).
+    """
+    joined: dict[int, set[int]] = defaultdict(set)
+    for node, *later in cliques:
+        for other in later:
+            joined[node].add(other)
+            joined[other].add(node)
+    waiting: Order = {clique[0]: [] for clique in cliques}  # each with its visited neighbours
+    visited: Order = {}
+    node = last
+    while True:
+        visited[node] = waiting.pop(node)
+        if not waiting:
+            return dict(reversed(visited.items()))
+        for other in joined[node] & waiting.keys():
+            waiting[other].insert(0, node)
+        node = max(waiting, key=lambda each: len(waiting[each]))

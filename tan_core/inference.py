@@ -47,7 +47,7 @@ class ComponentScorer:
         """The scores, with the `unobserved` cells summed out of the plain factors."""
         scores = self._lookup(codes)
         if unobserved is not None and self.needs_summing:
-            scores += self._eliminator(codes, unobserved)
+            scores += self.eliminator(codes, unobserved)
         return scores
 
     def own_classes(self, values: Floats) -> Floats:
@@ -65,7 +65,8 @@ class ComponentScorer:
         return Lookup(odds, self.sizes, 1)
 
     @cached_property
-    def _eliminator(self) -> Eliminator:
+    def eliminator(self) -> Eliminator:
+        """What sums unobserved attributes out of the plain factors."""
         return Eliminator(self.summed, self.sizes, self.width, self.as_odds)
 
 

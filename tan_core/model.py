@@ -6,9 +6,10 @@ member adds up the exponentials of its components, and a model averages its memb
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from .conditionals import Table
 from .counts import Scope
 from .schema import CLASS, Floats, Mask, Schema
 from .text import TextFactor
+
+# What a zero in an imported table is scored as, so that every row has finite scores and reasons.
+# It is far below any probability that matters, yet several of them multiply without underflow.
+NEARLY_ZERO = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,8 @@ class Factor:
     @classmethod
     def plain(cls, table: Table) -> Factor:
         """A table of a network."""
-        return cls(table, np.log(table.probabilities))
+        cells = table.probabilities
+        return cls(table, np.log(np.where(cells > 0, cells, NEARLY_ZERO)))
 
     @classmethod
     def term(cls, table: Table, weight: float) -> Factor:
@@ -70,6 +76,7 @@ class Component:
 
 
 Member = tuple[Component, ...]
+Arc = tuple[int, int]  # a parent and its child
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +122,43 @@ class Model:
         return np.asarray(np.log(self.prior / learned))
 
     @cached_property
-    def parents(self) -> dict[int, tuple[int, ...]]:
-        """The graph, class included. With several components or bags it is their union.
+    def is_multinet(self) -> bool:
+        """Whether each class has a network of its own."""
+        return self.members[0][0].label is not None
 
-        A term over several attributes is drawn as arcs into the first of them; of two terms over
-        the same attributes, the earlier decides.
-        """
+    @cached_property
+    def parents(self) -> dict[int, tuple[int, ...]]:
+        """The graph, class included. With several components or bags it is their union."""
+        return self._graph(self.factors())
+
+    @cached_property
+    def edges(self) -> list[Arc]:
+        """The (parent, child) arcs between attributes."""
+        return _between_attributes(self.parents)
+
+    @cached_property
+    def class_edges(self) -> list[list[Arc]]:
+        """The arcs of each class's network, in any bag. Empty unless it is a multinet."""
+        by_class = []
+        for label in range(len(self.class_counts) if self.is_multinet else 0):
+            own = chain.from_iterable(member[label].factors for member in self.members)
+            by_class.append(_between_attributes(self._graph(own)))
+        return by_class
+
+    def bag_arcs(self, label: int | None = None) -> list[set[Arc]]:
+        """Each bag's arcs, those of the class included. `label` picks one class of a multinet."""
+        by_bag = []
+        for member in self.members:
+            components = member if label is None else (member[label],)
+            graph = self._graph(chain.from_iterable(each.factors for each in components))
+            by_bag.append({(parent, child) for child in graph for parent in graph[child]})
+        return by_bag
+
+    def _graph(self, factors: Iterable[Factor]) -> dict[int, tuple[int, ...]]:
+        """A term over several attributes is drawn as arcs into the first of them; of two terms
+        over the same attributes, the earlier decides."""
         graph: dict[int, dict[int, None]] = {node: {} for node in (CLASS, *self.used)}
-        for factor in self.factors():
+        for factor in factors:
             conditional = factor.table.conditional
             if factor.is_term:
                 child, *others = conditional.given
@@ -135,12 +171,11 @@ class Model:
             graph[child].update(dict.fromkeys(given))
         return {node: tuple(above) for node, above in graph.items()}
 
-    @cached_property
-    def edges(self) -> list[tuple[int, int]]:
-        """The (parent, child) arcs between attributes."""
-        arcs = []
-        for child, parents in self.parents.items():
-            for parent in parents:
-                if CLASS not in (parent, child):
-                    arcs.append((parent, child))
-        return arcs
+
+def _between_attributes(graph: Mapping[int, tuple[int, ...]]) -> list[Arc]:
+    arcs = []
+    for child, parents in graph.items():
+        for parent in parents:
+            if CLASS not in (parent, child):
+                arcs.append((parent, child))
+    return arcs
