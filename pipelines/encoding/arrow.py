@@ -31,6 +31,19 @@ from ..sources.arrays import (
 _ENDLESS = {"infinity": math.inf, "-infinity": -math.inf}  # as databases spell such times
 
 
+class DistinctValues:
+    """`to_distinct` of a batch's columns, kept so that encoding and hashing share the work."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, tuple[Ints, list[str | None]]] = {}
+
+    def of(self, column: str, array: pa.Array) -> tuple[Ints, list[str | None]]:
+        """Each row's index into the column's canonical texts, and those texts."""
+        if column not in self._found:
+            self._found[column] = to_distinct(array)
+        return self._found[column]
+
+
 def read_number(value: Any, column: str, wanted: ColumnType) -> float:
     """One value of a binned column as a float, NaN if it is missing."""
     if type(value) in (float, int) and wanted not in TEMPORAL:  # the usual case, kept quick
@@ -81,7 +94,9 @@ def encode_value(variable: Variable, value: Any) -> int:
     return variable.size if code is None else code
 
 
-def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
+def encode_column(
+    variable: Variable, array: pa.Array, out: Ints, distinct: DistinctValues | None = None
+) -> int:
     """Write the codes to `out`, and return how many values were never seen in training."""
     if variable.edges is not None:
         out[:] = variable.bin_codes(read_numbers(array, variable.name, variable.type))
@@ -89,7 +104,8 @@ def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
     found = value_type(array.type)
     if found is None and array.null_count < len(array):
         raise _incompatible(variable.name, array.type, variable.type)
-    indices, texts = to_distinct(array if found else pa.nulls(len(array)))
+    distinct = distinct or DistinctValues()
+    indices, texts = distinct.of(variable.name, array if found else pa.nulls(len(array)))
     known = list(map(variable.text_code, texts))
     codes = np.array([variable.size if code is None else code for code in known], out.dtype)
     out[:] = indices if known == list(range(len(known))) else look_up(codes, indices)
@@ -101,14 +117,19 @@ def encode_column(variable: Variable, array: pa.Array, out: Ints) -> int:
     return int(np.count_nonzero(is_unseen.take(indices)))
 
 
-def encode_table(schema: Schema, table: pa.Table, attributes: Iterable[int]) -> tuple[Ints, Ints]:
+def encode_table(
+    schema: Schema,
+    table: pa.Table,
+    attributes: Iterable[int],
+    distinct: DistinctValues | None = None,
+) -> tuple[Ints, Ints]:
     """Codes shaped (all attributes, rows), and each attribute's count of unseen values."""
     codes = np.zeros((len(schema.variables), table.num_rows), code_type(schema.sizes))
     unseen = np.zeros(len(schema.variables), np.int64)
     for attribute in attributes:
         variable = schema.variables[attribute]
         array = one_chunk(table.column(variable.name))
-        unseen[attribute] = encode_column(variable, array, codes[attribute])
+        unseen[attribute] = encode_column(variable, array, codes[attribute], distinct)
     return codes, unseen
 
 

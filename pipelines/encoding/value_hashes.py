@@ -15,10 +15,10 @@ import xxhash
 
 from tan_core.schema import Floats, Ints
 
-from ..sources.arrays import one_chunk, to_distinct
+from ..sources.arrays import one_chunk
 from ..sources.key_types import key_text
 from ..sources.request import ReadAs
-from .arrow import read_numbers
+from .arrow import DistinctValues, read_numbers
 from .hashing import GOLDEN_RATIO, IdSums, mix
 
 WORD_BYTES = 8
@@ -40,8 +40,11 @@ def key_hashes(columns: Sequence[pa.Array], rows: int) -> Ints:
     return hashes
 
 
-def input_hashes(table: pa.Table, inputs: Mapping[str, ReadAs]) -> Ints:
+def input_hashes(
+    table: pa.Table, inputs: Mapping[str, ReadAs], distinct: DistinctValues | None = None
+) -> Ints:
     """A hash of each row's values in a model's columns."""
+    distinct = distinct or DistinctValues()
     hashes = np.zeros(table.num_rows, np.uint64)
     indices = []
     ids = []
@@ -53,7 +56,7 @@ def input_hashes(table: pa.Table, inputs: Mapping[str, ReadAs]) -> Ints:
         elif read_as == "prose":
             hashes += _text_hashes(pc.utf8_trim_whitespace(key_text(array))) * salt(name)
         else:
-            own, texts = to_distinct(array)
+            own, texts = distinct.of(name, array)
             if not array.null_count:  # without the place for null, more columns share a lookup
                 texts = texts[:-1]
             ids.append(_level_hashes(texts, int(salt(name))))

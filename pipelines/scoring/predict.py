@@ -14,7 +14,7 @@ from tan_core.inference import Scorer
 from tan_core.schema import TEMPORAL, Floats, Ints, Variable
 from tan_core.text import Tokens
 
-from ..encoding.arrow import encode_table
+from ..encoding.arrow import DistinctValues, encode_table
 from ..encoding.roles import TEXT_CELLS
 from ..export.score_columns import probability_columns
 from ..registry.trained import Trained
@@ -56,9 +56,9 @@ class Predictor:
         columns = tuple(dict.fromkeys([*self.columns, *keys]))
         return Request(columns, read_as, width=width, positional=not keys)
 
-    def encode(self, table: pa.Table) -> Encoded:
+    def encode(self, table: pa.Table, distinct: DistinctValues | None = None) -> Encoded:
         """The codes and tokens of a batch that `request` asked for."""
-        codes, unseen = encode_table(self.model.schema, table, self.model.used)
+        codes, unseen = encode_table(self.model.schema, table, self.model.used, distinct)
         texts = [one_chunk(table.column(text.name)) for text in self.model.texts]
         return Encoded(codes, unseen, self.tokens(texts))
 

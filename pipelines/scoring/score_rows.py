@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from ..encoding.arrow import DistinctValues
 from ..encoding.value_hashes import input_hashes
 from ..export.score_columns import score_columns
 from ..registry.layout import FORMAT_VERSION
@@ -72,7 +73,8 @@ class RowScorer:
 
     def _score(self, partition: Partition, batch: Batch) -> ScoredBatch:
         table = batch()
-        encoded = self.predictor.encode(table)
+        distinct = DistinctValues()
+        encoded = self.predictor.encode(table, distinct)
         probabilities = self.predictor.probabilities(encoded)
         keys = key_columns(table, self.keys, partition.declared_types)
         prediction = self.predictor.predictions(probabilities)
@@ -87,7 +89,7 @@ class RowScorer:
         hashes = RowHashes(
             len(table),
             hash_keys(keys),
-            input_hashes(table, self.inputs),
+            input_hashes(table, self.inputs, distinct),
             hash_scores(scores, self.predictor.probability_names),
         )
         observed = Observed.of(self.trained, encoded.codes, encoded.unseen, probabilities)
