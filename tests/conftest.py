@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from tests import servers
 from tests.servers import PATIENCE, free_port, running
-from tests.support import missing
+
+pytest_plugins = ["tests.engines"]
 
 os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
 
@@ -22,42 +23,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("tan")
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    try:
-        with servers.postgres_server() as url:
-            yield url
-    except servers.ServerMissingError as error:
-        missing(str(error))
-
-
-class Database:
-    def __init__(self, url):
-        self.url = url
-
-    def connect(self):
-        from adbc_driver_postgresql import dbapi
-
-        return dbapi.connect(self.url, autocommit=True)
-
-    def run(self, sql):
-        with self.connect() as connection, connection.cursor() as cursor:
-            cursor.execute(sql)
-            return cursor.fetch_polars() if cursor.description else None
-
-    def load(self, table, frame, mode="create_append"):
-        with self.connect() as connection, connection.cursor() as cursor:
-            cursor.adbc_ingest(table, frame.to_arrow(), mode)
-
-
-@pytest.fixture
-def postgres(postgres_server):
-    """An empty database."""
-    name = f"test_{uuid.uuid4().hex}"
-    Database(f"{postgres_server}/postgres").run(f"CREATE DATABASE {name}")
-    return Database(f"{postgres_server}/{name}")
 
 
 @pytest.fixture(scope="session")

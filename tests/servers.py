@@ -1,6 +1,7 @@
-"""PostgreSQL and an S3 mock on loopback, for the tests and the benchmarks."""
+"""Databases and an S3 mock on loopback, for the tests and the benchmarks."""
 
 import glob
+import importlib.util
 import os
 import shutil
 import signal
@@ -91,6 +92,76 @@ def postgres_server():
                 run("pg_ctl", f"stop -m immediate -t {PATIENCE}")
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def listening(command, port, **options):
+    with running(command, **options) as process:
+        wait_for(lambda: process.poll() is not None or listens(port))
+        assert process.poll() is None, f"{command} stopped"
+        yield
+
+
+@contextmanager
+def mariadb_server():
+    """Gives the server's URL, without a database."""
+    server = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+    if not server or not importlib.util.find_spec("pymysql"):
+        raise ServerMissingError("MariaDB or PyMySQL is not installed")
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/start.sql", "w") as file:
+            file.write(f"GRANT ALL ON *.* TO tan@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n")
+        options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        options += ["--skip-name-resolve", "--innodb-flush-log-at-trx-commit=0"]
+        if os.geteuid() == 0:
+            options.append("--user=root")
+        subprocess.run(["mariadb-install-db", *options, "--skip-test-db"], check=True, **QUIET)
+        options += ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
+        with listening([server, *options, f"--init-file={folder}/start.sql"], port):
+            yield f"mysql+pymysql://tan:{PASSWORD}@127.0.0.1:{port}"
+
+
+@contextmanager
+def spark_server(cores=1):
+    """Gives the URL of a Spark Connect server: a new one, or the one that TAN_TEST_SPARK names."""
+    if os.environ.get("TAN_TEST_SPARK"):
+        yield os.environ["TAN_TEST_SPARK"]
+        return
+    package = importlib.util.find_spec("pyspark")
+    home = package.submodule_search_locations[0] if package else ""
+    if not (home and os.path.isdir(f"{home}/jars") and shutil.which("java")):
+        raise ServerMissingError("Spark or Java is not installed")
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+            "spark.connect.grpc.binding.port": port,
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.memory": "2g",
+            "spark.local.dir": folder,
+            "spark.log.level": "OFF",
+            "spark.sql.adaptive.enabled": "false",
+            "spark.sql.artifact.isolation.enabled": "false",  # sessions share compiled code
+            "spark.sql.shuffle.partitions": cores,
+            "spark.sql.sources.parallelPartitionDiscovery.threshold": 10_000,
+            "spark.sql.warehouse.dir": f"{folder}/warehouse",
+            "spark.ui.enabled": "false",
+        }
+        command = [f"{home}/bin/spark-submit", "--master", f"local[{cores}]"]
+        for name, value in settings.items():
+            command += ["--conf", f"{name}={value}"]
+        if cores == 1:  # for tests, where compiling well costs more than it saves
+            command += ["--driver-java-options", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"]
+        command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
+        environment = os.environ | {"SPARK_HOME": home, "SPARK_LOCAL_IP": "127.0.0.1"}
+        with listening([*command, "spark-internal"], port, env=environment, cwd=folder):
+            yield f"sc://127.0.0.1:{port}"
+
+
 @contextmanager
 def s3_server():
     """Gives the environment that points clients at the mock, and at nothing else."""
@@ -178,3 +249,10 @@ def s3_proxy(monkeypatch, is_denied=lambda request: False):
     ):
         patch.setenv("AWS_ENDPOINT_URL", url)
         yield requests
+
+
+if __name__ == "__main__":  # a Spark server to use for many runs of the tests
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), spark_server() as url:
+        print(f"export TAN_TEST_SPARK={url}", flush=True)
+        signal.pause()

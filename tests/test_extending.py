@@ -30,8 +30,10 @@ from .duckdb_file import DuckDBFile
 class ToyDialect(DuckDBDialect):
     name = "toy"
 
+DIALECT = ToyDialect()
+
 class Toy(DuckDBFile):
-    dialect = ToyDialect()
+    dialect = DIALECT
 
     def __init__(self, address):
         super().__init__(Address(address.resolved.removeprefix("toy://") + ".store"))
@@ -85,8 +87,8 @@ def test_a_new_kind(copy):
 def test_a_new_database(copy):
     (copy / "tan_pipelines/databases/toy.py").write_text(TOY)
     schemes = copy / "tan_pipelines/databases/schemes.py"
-    edit(schemes, "from .base import", "from .toy import Toy\nfrom .base import")
-    edit(schemes, '"postgresql://":', '"toy://": Toy, "postgresql://":')
+    edit(schemes, "SCHEMES = {", 'SCHEMES = {"toy": "toy.Toy",')
+    edit(schemes, "DIALECTS = {", 'DIALECTS = {"toy": "toy.DIALECT",')
     with duckdb.connect(copy / "shop.store") as store:
         store.register("frame", churn())
         store.execute("CREATE TABLE customers AS FROM frame")

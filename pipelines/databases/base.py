@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
@@ -13,10 +13,12 @@ import pyarrow as pa
 from ..runtime.log import logged
 from ..runtime.secrets import Address
 from .dialect import Dialect
-from .syntax import quote
+from .syntax import quote, split_table_name
+from .tables import Table
 
 # Types that a database has, but that its driver gives as text.
 DeclaredType = Literal["uuid", "decimal"]
+DECLARED = b"declared"  # the key of such a type in a field's metadata
 
 
 class Transaction(ABC):
@@ -86,7 +88,7 @@ class Database(ABC):
     """
 
     dialect: ClassVar[Dialect]
-    row_digest: ClassVar[str]  # SQL for a number that depends on the whole row `t`
+    has_snapshots: ClassVar[bool] = True  # if not, readers must look out for changes
     # Whether writing takes all of it. Then workers cannot write, and a run that also reads from
     # it must do so through the same object.
     is_exclusive: ClassVar[bool] = False
@@ -110,29 +112,86 @@ class Database(ABC):
     def table_names(self) -> list[str]:
         """The tables that a user may mean when naming none."""
 
-    def select_all(self, table: str) -> str:
-        """A query for every column of a quoted table that the user may read."""
+    def table(self, name: str) -> Table:
+        """The table that a user means by `name` or `schema.name`."""
+        *places, own_name = split_table_name(name)
+        return Table(self.dialect, own_name, tuple(places))
+
+    def select_all(self, table: Table) -> str:
+        """A query for every column of a table that the user may read."""
         return f"SELECT * FROM {table}"
+
+    def holding(self) -> AbstractContextManager[object]:
+        """While this lasts, connections that are costly to make are kept for further use."""
+        return nullcontext()
 
     @abstractmethod
     def pinned(self, select: str) -> AbstractContextManager[object]:
-        """While this lasts, every read of what the query names sees the same rows."""
+        """While this lasts, reads share a connection and, if the database has snapshots, see
+        the same rows of whatever the query names."""
 
     @abstractmethod
     def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
         """A query's result, in batches of about `rows` rows where the driver allows."""
 
+    def stream_as(
+        self, sql: str, rows: int, fields: Sequence[pa.Field]
+    ) -> Iterator[pa.RecordBatch]:
+        """Like `stream`, told by the caller what the columns are, as some drivers do not say."""
+        return self.stream(sql, rows)
+
     @abstractmethod
     def schema(self, sql: str) -> pa.Schema:
         """The columns that a query would give."""
 
-    @abstractmethod
-    def declared_types(self, sql: str) -> dict[str, DeclaredType]:
-        """The true types of a query's columns that, read as keys, come as text."""
+    def declared_types(self, schema: pa.Schema) -> dict[str, DeclaredType]:
+        """The true types of those columns of a `schema` that, read as keys, come as text."""
+        declared = {}
+        for field in schema:
+            kind = declared_type(field)
+            if kind:
+                declared[field.name] = kind
+        return declared
 
     def expression(self, field: pa.Field, is_key: bool) -> str:
-        """SQL that gives a column in a type that Arrow carries."""
-        return quote(field.name)
+        """SQL that gives a column in a type that Arrow carries. It has no alias."""
+        return self.dialect.quote(field.name)
+
+    def comparable(self, field: pa.Field) -> str:
+        """SQL for a column that can be compared with a string, with any time read as UTC."""
+        return self.dialect.quote(field.name)
+
+    def spelling(self, field: pa.Field) -> str:
+        """SQL for the text of a column's value, from which `equals` makes a condition."""
+        return self.dialect.text(self.comparable(field))
+
+    def equals(self, field: pa.Field, spelling: str) -> str:
+        """The condition that a column has the value that is spelled so."""
+        return f"{self.comparable(field)} = {self.dialect.literal(spelling)}"
+
+    def bytes_of(self, text: str) -> str | None:
+        """SQL that tells apart texts which a collation takes for equal, such as `a` and `A`."""
+        return None
+
+    @abstractmethod
+    def row_hash(self, schema: pa.Schema) -> str | None:
+        """SQL for a whole number that depends on all of the row `t`; None if there is no such.
+
+        Without snapshots it is also fetched with the rows, and must fit in 64 bits.
+        """
+
+    def exact_sum(self, number: str) -> str:
+        """SQL for the text of a sum of row hashes, which may have wrapped round at 64 bits."""
+        return self.dialect.text(f"sum({number})")
+
+    def needs_only(self, sql: str, columns: Sequence[str], condition: str) -> bool:
+        """Whether a condition on a query's rows reads no columns but these."""
+        narrow = f"SELECT {', '.join(map(self.dialect.quote, columns))} FROM ({sql}) AS t"
+        try:
+            self.schema(f"SELECT * FROM ({narrow}) AS t WHERE {condition}")
+        except Exception:  # each driver has errors of its own
+            return False
+        return True
 
     @abstractmethod
     def writing(self, table: str) -> AbstractContextManager[object]:
@@ -143,9 +202,26 @@ class Database(ABC):
         """A transaction, committed if the block ends well."""
 
 
+def declared_type(field: pa.Field) -> DeclaredType | None:
+    """The true type of a column that comes as text, if its metadata has one."""
+    metadata = field.metadata or {}
+    return metadata[DECLARED].decode() if DECLARED in metadata else None
+
+
 def without_null_types(table: pa.Table) -> pa.Table:
     """A column of nothing but nulls as text, since a table's column needs a type."""
     for position, field in enumerate(table.schema):
         if pa.types.is_null(field.type):
             table = table.set_column(position, field.name, table.column(position).cast(pa.string()))
     return table
+
+
+def select_each(expressions: Sequence[str], sql: str) -> str:
+    """A query for expressions over the rows `t` of another.
+
+    They are numbered, because in ClickHouse an alias hides the column of the same name.
+    """
+    columns = []
+    for position, expression in enumerate(expressions):
+        columns.append(f"{expression} AS tan_column_{position}")
+    return f"SELECT {', '.join(columns)} FROM ({sql}) AS t"

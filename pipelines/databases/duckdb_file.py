@@ -15,13 +15,12 @@ from ..runtime.engine import connect
 from ..runtime.location import Location
 from ..runtime.log import logged
 from ..runtime.secrets import Address, one_line
-from .base import Database, DeclaredType, Transaction, without_null_types
+from .base import DECLARED, Database, DeclaredType, Transaction, declared_type, without_null_types
 from .duckdb_dialect import DIALECT
 from .syntax import literal, quote, split_table_name
 
 _RESERVED_CATALOGS = ("main", "memory", "temp", "system")
 _AS_TEXT: dict[str, DeclaredType] = {"UUID": "uuid", "HUGEINT": "decimal", "UHUGEINT": "decimal"}
-_WIDE_INTEGER = {b"tan": b"wider than Arrow's numbers"}
 
 
 class DuckDBFile(Database):
@@ -32,7 +31,6 @@ class DuckDBFile(Database):
     """
 
     dialect = DIALECT
-    row_digest = "hash(struct_pack(*COLUMNS(*)))"
     is_exclusive = True
 
     def __init__(self, address: Address) -> None:
@@ -71,18 +69,22 @@ class DuckDBFile(Database):
             schema = no_rows.to_arrow_table().schema
             sql_types = list(map(str, no_rows.types))
         for position, sql_type in enumerate(sql_types):
-            if _AS_TEXT.get(sql_type) == "decimal":
-                schema = schema.set(position, schema.field(position).with_metadata(_WIDE_INTEGER))
+            if sql_type in _AS_TEXT:
+                field = schema.field(position).with_metadata({DECLARED: _AS_TEXT[sql_type]})
+                schema = schema.set(position, field)
         return schema
-
-    def declared_types(self, sql: str) -> dict[str, DeclaredType]:
-        return {name: _AS_TEXT[kind] for name, kind in self._types(sql).items() if kind in _AS_TEXT}
 
     def expression(self, field: pa.Field, is_key: bool) -> str:
         name = quote(field.name)
-        if is_key and field.metadata == _WIDE_INTEGER:
-            return f"CAST({name} AS VARCHAR) AS {name}"
+        if is_key and declared_type(field) == "decimal":  # too wide for Arrow's numbers
+            return f"CAST({name} AS VARCHAR)"
         return name
+
+    def bytes_of(self, text: str) -> str:
+        return f"encode(CAST({text} AS VARCHAR))"
+
+    def row_hash(self, schema: pa.Schema) -> str:
+        return "hash(struct_pack(*COLUMNS(*)))"
 
     def writing(self, table: str) -> AbstractContextManager[object]:
         return self._holding(writable=True)
@@ -107,11 +109,6 @@ class DuckDBFile(Database):
             connection = self._connection or stack.enter_context(self._open(writable=False))
             cursor = stack.enter_context(connection.cursor())
             yield cursor.execute(f"USE {self._catalog}; SET TimeZone = 'UTC'")
-
-    def _types(self, sql: str) -> dict[str, str]:
-        with self.cursor() as cursor:
-            rows = cursor.sql(f"SELECT * FROM ({sql}) AS t")
-            return dict(zip(rows.columns, map(str, rows.types), strict=True))
 
     @contextmanager
     def _holding(self, writable: bool) -> Iterator[None]:

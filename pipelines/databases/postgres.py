@@ -17,6 +17,7 @@ from ..runtime.secrets import Address
 from .base import Database, DeclaredType, Transaction, create_statement, without_null_types
 from .postgres_dialect import DIALECT, postgres_literal
 from .syntax import literal, quote
+from .tables import Table
 
 DEFAULT_PORT = 5432
 # A table reloaded this many times in a row, each between two of our statements, is left for later.
@@ -45,7 +46,6 @@ class Postgres(Database):
     """A run reads through one transaction, which holds a snapshot and a lock on its tables."""
 
     dialect = DIALECT
-    row_digest = "CAST(hashtextextended(CAST(ROW(t.*) AS text), 0) AS numeric)"
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
@@ -66,12 +66,12 @@ class Postgres(Database):
             query = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'"
             return sorted(name for (name,) in transaction.rows(query))
 
-    def select_all(self, table: str) -> str:
+    def select_all(self, table: Table) -> str:
         """Under grants on single columns, `SELECT *` would be refused."""
         with self._reading() as transaction:
             columns = transaction.rows(
                 "SELECT attname::text, has_column_privilege(attrelid, attnum, 'SELECT') "
-                + _columns_of(table)
+                + _columns_of(str(table))
             )
         readable = [quote(name) for name, may_read in columns if may_read]
         if len(readable) in (0, len(columns)):
@@ -105,8 +105,8 @@ class Postgres(Database):
             transaction.run(f"SELECT * FROM ({sql}) AS t LIMIT 0")
             return transaction.cursor.fetch_arrow_table().schema
 
-    def declared_types(self, sql: str) -> dict[str, DeclaredType]:
-        names = {field.name: _declared_type(field) for field in self.schema(sql)}
+    def declared_types(self, schema: pa.Schema) -> dict[str, DeclaredType]:
+        names = {field.name: _declared_type(field) for field in schema}
         return {column: _AS_TEXT[name] for column, name in names.items() if name in _AS_TEXT}
 
     def expression(self, field: pa.Field, is_key: bool) -> str:
@@ -122,6 +122,12 @@ class Postgres(Database):
         if declared or is_opaque:
             return f"CAST({name} AS text)"
         return name
+
+    def bytes_of(self, text: str) -> str:
+        return f'CAST({text} AS text) COLLATE "C"'
+
+    def row_hash(self, schema: pa.Schema) -> str:
+        return "CAST(hashtextextended(CAST(ROW(t.*) AS text), 0) AS numeric)"
 
     @contextmanager
     def writing(self, table: str) -> Iterator[None]:
@@ -189,9 +195,9 @@ class _SharedTransaction:
         with self._lock:
             try:
                 yield self._transaction
-            except BaseException:  # a failed query must not end the snapshot for the rest
+            finally:
+                # A failed query must not end the snapshot, nor any query keep further locks.
                 self._transaction.run("ROLLBACK TO SAVEPOINT pinned")
-                raise
 
 
 class _PostgresTransaction(Transaction):

@@ -1,11 +1,15 @@
-"""A table or query of a database as a source, whole or split by the values of columns."""
+"""A table or query of a database as a source, whole or split by the values of columns.
+
+Where the database has no snapshots, each partition's checksum is taken first. Whatever is fetched
+later comes with the hashes of its rows, and is refused unless they add up to that checksum.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,63 +17,43 @@ import pyarrow.compute as pc
 from tan_core.errors import TanError, Unavailable
 
 from ..config.source import SourceSettings
-from ..databases.base import Database, DeclaredType
-from ..databases.syntax import quote, quote_table
+from ..databases.base import Database
 from .arrays import EXACT_FLOATS, dictionary_columns, one_chunk
-from .batches import regroup
+from .checksum import Checksum
 from .column_names import find_column
 from .fragment import Fragment, naming_errors
 from .key_types import as_key
 from .partition_names import partition_name
 from .request import Batch, Request
+from .selection import Listed, Selection, filtered
 from .source import Source, group_fragments
 from .window import Window
 
 SHOWN_TABLES = 20
-LISTING_BATCH_ROWS = 4096
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Rows of a database, as the query that gives them."""
-
-    name: str
-    database: Database
-    sql: str
-    schema: pa.Schema
-    declared_types: Mapping[str, DeclaredType]
-
-    def where(self, conditions: Sequence[str]) -> Selection:
-        """Those of the rows that meet every condition."""
-        return replace(self, sql=_filtered(self.sql, conditions))
-
-
-@dataclass(frozen=True)
-class _Listed:
-    """A partition, as the database describes it."""
-
-    values: Mapping[str, Any]
-    conditions: list[str]  # that choose its rows
-    aggregates: Sequence[Any]
+_REMEDY = "run again, and see that the query and filter give the same rows each time"
 
 
 class DatabaseFragment(Fragment):
-    """A selection, with the number and digest of its rows if the database has given those."""
+    """One partition of a table or query, or all of it.
+
+    Attributes:
+        selected: The rows of all partitions that pass the filters.
+        own_conditions: SQL conditions that pick its own rows out of those.
+        selection: Its own rows.
+        listed_rows: How many those were when the partitions were listed, if they were.
+    """
 
     is_ordered = False
 
-    def __init__(
-        self,
-        selection: Selection,
-        values: Mapping[str, Any] | None = None,
-        rows: int | None = None,
-        digest: str | None = None,
-    ) -> None:
-        super().__init__(f"{selection.name} {partition_name(values or {})}".rstrip(), values)
-        self.selection = selection
-        self.declared_types = selection.declared_types
-        self._rows = rows
-        self._digest = digest
+    def __init__(self, selected: Selection, listed: Listed | None = None) -> None:
+        values = listed.values if listed else {}
+        super().__init__(f"{selected.name} {partition_name(values)}".rstrip(), values)
+        self.selected = selected
+        self.own_conditions = listed.conditions if listed else ()
+        self.selection = selected.where(self.own_conditions)
+        self.listed_rows = listed.rows if listed else None
+        self.declared_types = selected.declared_types
+        self._listed = listed
 
     def stored_columns(self) -> list[str]:
         return list(self.selection.schema.names)
@@ -78,38 +62,98 @@ class DatabaseFragment(Fragment):
         return dictionary_columns(self.selection.schema)
 
     def stamp(self) -> str | None:
-        return self._digest
+        schema = self.selection.schema
+        if not self.selection.database.has_snapshots:
+            rows = f"{self.checksum.rows}:{self.checksum.hash_sum}"
+        elif self._listed:
+            rows = f"{self._listed.rows}:{self._listed.hash_sum}"
+        else:
+            return None
+        return f"{rows}:{schema.names}:{schema.types}"
+
+    @cached_property
+    def checksum(self) -> Checksum:
+        """That of its rows when the partitions were listed, or else when first asked."""
+        if self._listed and self._listed.hash_sum is not None:
+            return Checksum.of_aggregates(self._listed.rows, self._listed.hash_sum)
+        checksum = self.selection.checksum()
+        self._require_rows(checksum.rows)
+        return checksum
+
+    def require(self, checksum: Checksum | None) -> None:
+        """Raise unless a later checksum shows the same rows."""
+        if checksum != self.checksum:
+            raise Unavailable(f"{self}: its rows changed while they were being read: {_REMEDY}")
 
     def read(self, request: Request) -> Iterable[Batch]:
         selection = self.selection
+        fields = [selection.schema.field(name) for name in request.columns]
         expressions: list[str] = []
         decimals = []
-        for name in request.columns:
-            is_key = request.read_as.get(name) == "key"
-            if not is_key and selection.declared_types.get(name) == "decimal":
+        for field in fields:
+            is_key = request.read_as.get(field.name) == "key"
+            if not is_key and selection.declared_types.get(field.name) == "decimal":
                 decimals.append(len(expressions))
-            expressions.append(selection.database.expression(selection.schema.field(name), is_key))
-        sql = f"SELECT {', '.join(expressions)} FROM ({selection.sql}) AS t"
+            expressions.append(selection.database.expression(field, is_key))
 
         def fetch() -> Iterator[pa.Table]:
-            for table in self._fetch(sql, request.rows // 2):
+            for table in self._fetch(expressions, fields, request.rows // 2):
                 for position in decimals:
                     numbers = _exact_numbers(one_chunk(table.column(position)))
                     table = table.set_column(position, table.field(position).name, numbers)
                 yield table
 
-        return self.fetched_once(request, fetch, f"{sql} {decimals}")
+        return self.fetched_once(request, fetch, f"{expressions} {decimals}")
 
-    def _fetch(self, sql: str, batch_rows: int) -> Iterator[pa.Table]:
-        fetched = 0
-        for table in regroup(self.selection.database.stream(sql, batch_rows), batch_rows):
-            fetched += table.num_rows
+    def _fetch(
+        self, expressions: Sequence[str], fields: Sequence[pa.Field], rows: int
+    ) -> Iterator[pa.Table]:
+        if self.selection.database.has_snapshots:
+            fetched_rows = 0
+            for table in self.selection.fetch(expressions, fields, rows):
+                fetched_rows += table.num_rows
+                yield table
+            self._require_rows(fetched_rows)
+            return
+        fetched = Checksum()
+        for table, checksum in self.selection.fetch_with_checksums(expressions, fields, rows):
+            fetched += checksum
             yield table
-        if self._rows not in (None, fetched):
+        if self._listed is None:
+            vars(self).setdefault("checksum", fetched)  # the first pass saves a scan
+        self.require(fetched)
+
+    def _require_rows(self, fetched: int) -> None:
+        if self.listed_rows not in (None, fetched):
             raise Unavailable(
-                f"{self}: had {self._rows:,} rows when counted and {fetched:,} when fetched: "
-                "run again, and see that the query and filter give the same rows each time"
+                f"{self}: had {self.listed_rows:,} rows when counted and {fetched:,} when "
+                f"fetched: {_REMEDY}"
             )
+
+
+@contextmanager
+def unchanged(fragments: Sequence[DatabaseFragment]) -> Iterator[None]:
+    """For SQL that reads fragments of one source inside their database, where tan cannot see it.
+
+    When the block ends, it raises `Unavailable` if their rows are not as they were first found.
+    That takes one scan, and another before the block if the source has no partitions. With
+    snapshots it takes none.
+    """
+    if not fragments or fragments[0].selection.database.has_snapshots:
+        yield
+        return
+    first = fragments[0]
+    before = [fragment.checksum for fragment in fragments]
+    yield
+    if len(before) == 1 or not first.selected.row_hash:
+        for fragment in fragments:
+            fragment.require(fragment.selection.checksum())
+        return
+    now = {}
+    for listed in first.selected.partitions(list(first.values), with_hashes=True):
+        now[listed.conditions] = Checksum.of_aggregates(listed.rows, listed.hash_sum)
+    for fragment in fragments:
+        fragment.require(now.get(fragment.own_conditions))
 
 
 @contextmanager
@@ -120,20 +164,20 @@ def open_database(
 
     `list_all` asks for the partitions that `where` leaves out too, which takes another query.
     """
-    name, sql = _table_or_query(database, settings)
     conditions = []
     if settings.where:
         conditions.append(f"({settings.where}\n)")  # it may end in a comment
-    if row_window:
-        conditions.append(row_window.condition(database.dialect.literal))
-    # The filter may name other tables, which must be pinned too.
-    with database.pinned(_filtered(sql, conditions)):
-        with naming_errors(name):
-            everything = Selection(
-                name, database, sql, database.schema(sql), database.declared_types(sql)
-            )
-            source = _split(everything, conditions, settings.partition_by, list_all)
-        yield replace(source, identity=database.identity + name.removeprefix(str(database)))
+    with database.holding():
+        name, sql = _table_or_query(database, settings)
+        # The filter may name other tables, which must be pinned too.
+        with database.pinned(filtered(sql, conditions)):
+            with naming_errors(name):
+                schema = database.schema(sql)
+                everything = Selection(name, database, sql, schema, database.declared_types(schema))
+                if row_window:
+                    conditions.append(_within(everything, row_window))
+                source = _split(everything, conditions, settings.partition_by, list_all)
+            yield replace(source, identity=database.identity + name.removeprefix(str(database)))
 
 
 def _exact_numbers(array: pa.Array) -> pa.Array:
@@ -147,12 +191,6 @@ def _exact_numbers(array: pa.Array) -> pa.Array:
     return decimals if pa.types.is_decimal(decimals.type) else floats
 
 
-def _filtered(sql: str, conditions: Sequence[str]) -> str:
-    if not conditions:
-        return sql
-    return f"SELECT * FROM ({sql}) AS t WHERE {' AND '.join(conditions)}"
-
-
 def _table_or_query(database: Database, settings: SourceSettings) -> tuple[str, str]:
     """A name for what is to be read, and its SQL."""
     if settings.query:
@@ -161,7 +199,13 @@ def _table_or_query(database: Database, settings: SourceSettings) -> tuple[str, 
     if len(tables) != 1:
         found = f"; it has {', '.join(tables[:SHOWN_TABLES])}" if tables else ""
         raise TanError(f"{database}: say what to read with table or query{found}")
-    return f"{database} table {tables[0]}", database.select_all(quote_table(tables[0]))
+    return f"{database} table {tables[0]}", database.select_all(database.table(tables[0]))
+
+
+def _within(selection: Selection, window: Window) -> str:
+    name = find_column(str(window.column), selection.schema.names, selection.name)
+    column = selection.database.comparable(selection.schema.field(name))
+    return window.condition(selection.database.dialect.literal, column)
 
 
 def _split(
@@ -173,59 +217,21 @@ def _split(
         fragment = DatabaseFragment(selected)
         fragment.is_whole = not conditions
         return group_fragments(everything.name, [("", fragment)])
-    schema = everything.schema
-    columns = [find_column(name, schema.names, everything.name) for name in partition_by]
-    is_whole = _read_only_columns(everything, conditions, columns)
-    aggregates = ["count(*)", f"CAST(sum({everything.database.row_digest}) AS text)"]
+    columns = [find_column(name, everything.schema.names, everything.name) for name in partition_by]
+    is_whole = True
+    if conditions:  # those that need no other columns take or leave whole partitions
+        is_whole = everything.database.needs_only(everything.sql, columns, " AND ".join(conditions))
     fragments: dict[str, Fragment] = {}
-    for listed in _list_partitions(selected, columns, aggregates):
-        rows, row_sum = listed.aggregates
-        digest = f"{rows}:{row_sum}:{schema.names}:{schema.types}"
-        fragment = DatabaseFragment(selected.where(listed.conditions), listed.values, rows, digest)
-        fragment.is_whole = is_whole
+    for listed in selected.partitions(columns, with_hashes=True):
         name = partition_name(listed.values)
         if name in fragments:
             raise TanError(f"{everything.name}: two partitions would both be named {name}")
-        fragments[name] = fragment
+        fragments[name] = DatabaseFragment(selected, listed)
+        fragments[name].is_whole = is_whole
     source = group_fragments(everything.name, list(fragments.items()))
     if not (conditions and list_all):
         return source
-    existing = {partition_name(each.values) for each in _list_partitions(everything, columns, [])}
+    existing = set()
+    for listed in everything.partitions(columns, with_hashes=False):
+        existing.add(partition_name(listed.values))
     return replace(source, unselected=tuple(sorted(existing - fragments.keys())))
-
-
-def _list_partitions(
-    selection: Selection, columns: Sequence[str], aggregates: Sequence[str]
-) -> Iterator[_Listed]:
-    database = selection.database
-    typed = [database.expression(selection.schema.field(name), True) for name in columns]
-    # The database's own spelling of a value is the one sure to compare equal to it.
-    spelled = [f"CAST({quote(name)} AS text)" for name in columns]
-    sql = (
-        f"SELECT {', '.join([*typed, *spelled, *aggregates])} FROM ({selection.sql}) AS t "
-        f"GROUP BY {', '.join(map(quote, columns))}"
-    )
-    width = len(columns)
-    for batch in list(database.stream(sql, LISTING_BATCH_ROWS)):
-        for row in zip(*(array.to_pylist() for array in batch.columns), strict=True):
-            conditions = []
-            for name, text in zip(columns, row[width : 2 * width], strict=True):
-                test = "IS NULL" if text is None else f"= {database.dialect.literal(text)}"
-                conditions.append(f"{quote(name)} {test}")
-            values = dict(zip(columns, row[:width], strict=True))
-            yield _Listed(values, conditions, row[2 * width :])
-
-
-def _read_only_columns(
-    selection: Selection, conditions: Sequence[str], columns: Sequence[str]
-) -> bool:
-    """Whether the conditions need no other columns, and so take or leave whole partitions."""
-    if not conditions:
-        return True
-    narrow = f"SELECT {', '.join(map(quote, columns))} FROM ({selection.sql}) AS t"
-    try:
-        with naming_errors(selection.name):
-            selection.database.schema(_filtered(narrow, conditions))
-    except TanError:
-        return False
-    return True

@@ -90,9 +90,9 @@ class Window:
         after = None if last == date.max else last + timedelta(days=1)
         return (None if first == date.min else first), after
 
-    def condition(self, literal: Callable[[str], str]) -> str:
-        """SQL for the rows within it."""
-        column = quote(str(self.column))
+    def condition(self, literal: Callable[[str], str], column: str | None = None) -> str:
+        """SQL for the rows within it. `column` is SQL for its column, if the name will not do."""
+        column = column or quote(str(self.column))
         first, after = self.days
         tests = []
         if first:

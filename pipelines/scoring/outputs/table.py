@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from tan_core.errors import TanError
 
-from ...databases.base import Database, Transaction
+from ...databases.base import Database, Transaction, select_each
 from ...databases.syntax import quote, split_table_name
 from ...export.score_columns import PARTITION_COLUMN
 from ...runtime.digest import digest
@@ -101,17 +101,17 @@ class ScoreTable(Output):
         return history
 
     def columns(self, stored: Stored) -> list[str]:
-        return list(self.database.schema(self._select(stored)).names)
+        return list(self.database.schema(self.select(stored)).names)
 
     def read(self, stored: Stored) -> Iterator[pa.Table]:
-        select = self._select(stored)
-        declared = self.database.declared_types(select)
-        columns = [self.database.expression(f, True) for f in self.database.schema(select)]
-        batches = self.database.stream(
-            f"SELECT {', '.join(columns)} FROM ({select}) AS t", BATCH_ROWS
-        )
+        select = self.select(stored)
+        schema = self.database.schema(select)
+        declared = self.database.declared_types(schema)
+        columns = [self.database.expression(field, True) for field in schema]
+        batches = self.database.stream(select_each(columns, select), BATCH_ROWS)
         for table in regroup(batches, BATCH_ROWS):
-            names = table.column_names
+            names = schema.names
+            table = table.rename_columns(names)
             yield pa.table([as_key(one_chunk(table[n]), declared.get(n)) for n in names], names)
 
     def replace(
@@ -203,7 +203,8 @@ class ScoreTable(Output):
         query = f"SELECT {PARTITION_COLUMN}, count(*) FROM {self._scores} WHERE {condition}"
         return dict(transaction.rows(f"{query} GROUP BY {PARTITION_COLUMN}"))
 
-    def _select(self, stored: Stored) -> str:
+    def select(self, stored: Stored) -> str:
+        """A query for a partition's scores."""
         own = f"{PARTITION_COLUMN} = {self._literal(stored.partition)}"
         if stored.replaced_at is None:
             return f"SELECT * FROM {self._scores} WHERE {own}"

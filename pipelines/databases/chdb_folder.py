@@ -1,0 +1,64 @@
+"""ClickHouse inside this process, with its tables in a folder: `chdb://PATH[?database=NAME]`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+from urllib.parse import parse_qsl
+
+import pyarrow as pa
+
+from tan_core.errors import TanError
+
+from ..runtime.extras import require
+from ..runtime.secrets import Address
+from .clickhouse import LONG_QUERIES, ClickHouse, allowing_long_queries
+
+
+class ChdbFolder(ClickHouse):
+    """One process at a time can open the folder, and a process one folder at a time."""
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        path, _, query = address.resolved.partition("://")[2].partition("?")
+        if not path:
+            raise TanError("chdb:// needs the path of a folder, as in chdb://data/warehouse")
+        self.path = os.path.realpath(os.path.expanduser(path))
+        self._database = dict(parse_qsl(query)).get("database")
+
+    def __str__(self) -> str:
+        return f"chdb://{self.path}" + (f"?database={self._database}" if self._database else "")
+
+    @property
+    def identity(self) -> str:
+        return str(self)
+
+    def exists(self) -> bool:
+        return os.path.isdir(os.path.join(self.path, "metadata"))
+
+    def connect(self) -> Any:
+        require("chdb", "chdb")
+        driver = require("clickhouse_connect", "chdb")
+        if not self.exists():
+            raise TanError(f"{self}: no such folder of chdb's")
+        client = driver.get_client(interface="chdb", path=self.path, database=self._database)
+        return allowing_long_queries(client)
+
+    def fetch(self, connection: Any, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+        """clickhouse-connect would hold all the rows of a query in memory."""
+        if sql.startswith(("DESCRIBE", "SHOW")):  # chdb streams only queries
+            yield from super().fetch(connection, sql, rows)
+            return
+        with closing(require("chdb", "chdb").connect(self.path)) as engine:
+            for name, value in LONG_QUERIES.items():
+                engine.query(f"SET {name} = {value}")
+            if self._database:
+                engine.query(f"USE {self.dialect.quote(self._database)}")
+            with engine.send_query(sql, "ArrowStream") as blocks:
+                for block in blocks:
+                    yield from pa.ipc.open_stream(block.bytes())
+
+    def may_pass(self, error: Exception) -> bool:
+        return "Unable to open" in str(error) or super().may_pass(error)
