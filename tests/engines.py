@@ -107,7 +107,9 @@ class RowByRow(Engine):
             cursor.execute("BEGIN")
             marks = ", ".join([self.mark] * rows.num_columns)
             name = table.replace("%", "%%") if self.mark == "%s" else table
-            cursor.executemany(f"INSERT INTO {name} VALUES ({marks})", list(zip(*values, strict=True)))
+            cursor.executemany(
+                f"INSERT INTO {name} VALUES ({marks})", list(zip(*values, strict=True))
+            )
             cursor.execute("COMMIT")
 
     def sql_type(self, kind):
@@ -187,7 +189,9 @@ class ClickHouse(Engine):
         file = f"{self.path}.parquet"
         pq.write_table(rows, file)
         given = f"SELECT * FROM file('{file}') SETTINGS schema_inference_use_cache_for_file = 0"
-        self.run(f"CREATE TABLE IF NOT EXISTS {table} ENGINE = MergeTree ORDER BY () EMPTY AS {given}")
+        self.run(
+            f"CREATE TABLE IF NOT EXISTS {table} ENGINE = MergeTree ORDER BY () EMPTY AS {given}"
+        )
         self.run(f"INSERT INTO {table} {given}")
 
 

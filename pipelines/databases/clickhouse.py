@@ -25,7 +25,9 @@ _SQL_TYPE = b"clickhouse"  # the key of a column's own type in its metadata
 _WRAPPERS = re.compile(r"(?:LowCardinality|Nullable)\((.*)\)")
 _WIDE_NUMBER = re.compile(r"U?Int(128|256)")
 # Arrow would get these as bare numbers or bytes, or not at all.
-_AS_TEXT = re.compile(r"UUID|U?Int(128|256)|Enum.*|IPv[46]|FixedString.*|JSON.*|Variant.*|Dynamic.*")
+_AS_TEXT = re.compile(
+    r"UUID|U?Int(128|256)|Enum.*|IPv[46]|FixedString.*|JSON.*|Variant.*|Dynamic.*"
+)
 _HASH_OF_NULL = 0x9E3779B97F4A7C15  # any number will do that no common value hashes to
 _PASSING_ERRORS = re.compile("TIMEOUT|TOO_MANY|NETWORK_ERROR|MEMORY_LIMIT|QUERY_WAS_CANCELLED")
 
@@ -38,7 +40,10 @@ class ClickHouse(Connected):
     @property
     def identity(self) -> str:
         """The host, port and database."""
-        return "clickhouse://" + self.address.resolved.partition("://")[2].rpartition("@")[2].partition("?")[0]
+        return (
+            "clickhouse://"
+            + self.address.resolved.partition("://")[2].rpartition("@")[2].partition("?")[0]
+        )
 
     def connect(self) -> Any:
         driver = require("clickhouse_connect", "clickhouse")

@@ -125,7 +125,7 @@ class Snowflake(Connected):
 
     def row_hash(self, schema: pa.Schema) -> str:
         columns = ", ".join(map(DIALECT.quote, schema.names))
-        return f"mod(CAST(hash({columns}) AS NUMBER(20, 0)), {_LARGEST_HASH})"
+        return f"CAST(mod(hash({columns}), {_LARGEST_HASH}) AS BIGINT)"
 
     def _options(self) -> dict[str, Any]:
         """The driver's arguments. Those after `?` are passed on by name."""

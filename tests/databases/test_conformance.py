@@ -10,7 +10,8 @@ from tests.support import churn
 
 
 def test_reading(warehouse):
-    from datetime import datetime, UTC
+    from datetime import UTC, datetime
+
     frame = churn().with_columns(at=pl.lit(datetime(2024, 1, 1, 3, tzinfo=UTC)))
     warehouse.load("t", frame)
     for by in ([], ["plan", "at"]):
