@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from tan_core.errors import CheckFailed, TanError
 
-from ..registry.layout import MANIFEST
+from ..registry.layout import MANIFEST, SMALL_FILES
 from ..registry.records import Record
-from ..registry.version import audit_views
+from ..registry.views import views_for_checks, views_for_people
 from ..runtime.engine import connect
 from ..runtime.log import logged
 from ..runtime.secrets import one_line
@@ -36,13 +36,15 @@ class Check(Record):
 
 @contextmanager
 def audit_database(files: Mapping[str, pa.Table]) -> Iterator[Any]:
-    """DuckDB with the documented views over a version's files."""
+    """DuckDB with a version's files, and the views that the checks read."""
     with connect() as connection:
         try:
             for name, table in files.items():
-                connection.from_arrow(table).create(f"stored_{name}")
-            connection.execute(audit_views())
-        except duckdb.Error as error:
+                _add_file(connection, name, table)
+            # Several checks read each of these, so they are worked out once.
+            connection.execute(read_sql("flat").replace("TEMP VIEW", "TEMP TABLE"))
+            connection.execute(views_for_checks(files))
+        except (duckdb.Error, KeyError) as error:
             raise TanError(f"the model is damaged: {_first_line(error)}") from error
         yield connection
 
@@ -97,10 +99,22 @@ def query(files: Mapping[str, pa.Table], sql: str) -> pa.Table:
     """A user's own query on the views."""
     with audit_database(files) as connection:
         try:
+            connection.execute(views_for_people())
             result = connection.sql(logged(sql))
             return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
             raise TanError(f"the query failed: {one_line(error)}") from error
+
+
+def _add_file(connection: Any, name: str, table: pa.Table) -> None:
+    """As `stored_<name>`, with nulls for any column that its format did not have yet."""
+    for field in SMALL_FILES.get(name, ()):
+        if field.name not in table.column_names:
+            table = table.append_column(field, pa.nulls(len(table), field.type))
+    if name == "counts":  # the checks read `flat_counts`, so a copy would not pay
+        connection.register(f"stored_{name}", table)
+    else:
+        connection.from_arrow(table).create(f"stored_{name}")
 
 
 def _first_line(error: Exception) -> str:

@@ -27,12 +27,19 @@ class AuditedPartition(Record):
 
 
 @dataclass(frozen=True)
+class Share:
+    """What a partition gave to the counts."""
+
+    decay: float  # what its rows' weights were multiplied by
+    first_rows: int | None = None  # None if it gave all the rows that it has now
+
+
+@dataclass(frozen=True)
 class Match:
     """How the partitions compare, and which rows the stored counts should follow from."""
 
     partitions: list[AuditedPartition]
-    # For each partition to recount: its decay, and how many of its first rows (None for all).
-    to_recount: dict[str, tuple[float, int | None]]
+    to_recount: dict[str, Share]
 
     @property
     def differing(self) -> list[AuditedPartition]:
@@ -56,7 +63,7 @@ def match_partitions(
     for partition in then:
         trained.add(_recorded(partition))
     found = Contents()
-    to_recount: dict[str, tuple[float, int | None]] = {}
+    to_recount: dict[str, Share] = {}
     audited = []
     for name, contents in now.items():
         wanted = min(contents.rows, trained.rows - found.rows)
@@ -65,7 +72,7 @@ def match_partitions(
             continue
         is_whole = wanted == contents.rows
         found.add(contents if is_whole else first_rows(name, wanted))
-        to_recount[name] = (1.0, wanted)
+        to_recount[name] = Share(1.0, None if is_whole else wanted)
         status: Status = "verified" if is_whole else "grown"
         audited.append(
             AuditedPartition(partition=name, status=status, trained_rows=wanted, rows=contents.rows)
@@ -80,13 +87,14 @@ def _by_name(
 ) -> Match:
     recorded = {partition.name: partition for partition in then}
     audited = []
-    to_recount: dict[str, tuple[float, int | None]] = {}
+    to_recount: dict[str, Share] = {}
     for name in sorted(recorded.keys() | now.keys(), key=partition_order):
         partition = recorded.get(name)
         contents = now.get(name)
         status = _status(partition, contents, first_rows)
         if partition and status in ("verified", "grown", "unchecked"):
-            to_recount[name] = (partition.decay or 1.0, partition.rows)
+            kept_rows = partition.rows if status == "grown" else None
+            to_recount[name] = Share(partition.decay or 1.0, kept_rows)
         audited.append(
             AuditedPartition(
                 partition=name,

@@ -12,8 +12,10 @@ from ..databases.schemes import find_database
 from ..registry.folder import Registry
 from ..registry.records import Record
 from ..registry.trained import Trained
+from ..runtime.progress import stage
 from ..sources.opening import open_source
 from .checks import Check, audit_database, imported_from, run_checks
+from .local_rows import LocalRows
 from .partitions import AuditedPartition
 from .recount import recount
 
@@ -47,7 +49,10 @@ def audit_version(registry: Registry, version: str | None, options: Mapping[str,
             trained = registry.load(version)
             settings = _source_settings(trained, overrides)
             with open_source(settings, expected=trained.expected_columns) as source:
-                on_source, partitions = recount(connection, trained, source)
+                source = trained.holdout.training_rows(source).by_file()
+                with stage("recounting"):
+                    rows = LocalRows(connection, trained, source)
+                    on_source, partitions = recount(connection, trained, rows)
             checks += on_source
     passed = not any(check.offending for check in checks)
     return Audit(

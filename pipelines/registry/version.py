@@ -14,17 +14,12 @@ from tan_core.errors import TanError
 
 from ..runtime.location import Location
 from ..runtime.secrets import one_line
-from ..runtime.sql_files import list_sql, read_sql
 from .layout import FILE_NAMES, FORMAT_VERSION, MANIFEST
 from .load import from_files
 from .migration import current_lineage
 from .records import Manifest
 from .trained import Trained
-
-
-def audit_views() -> str:
-    """The SQL that makes the documented views over a version's files."""
-    return "\n".join(read_sql(f"views/{name}") for name in list_sql("views"))
+from .views import views_file
 
 
 class Version:
@@ -55,8 +50,7 @@ class Version:
 
     def write(self, files: Mapping[str, pa.Table]) -> None:
         """Store the files, the manifest last."""
-        over_files = "".join(read_sql("stored").format(name=name) for name in FILE_NAMES)
-        (self.folder / "views.sql").write_bytes((over_files + audit_views()).encode())
+        (self.folder / "views.sql").write_bytes(views_file(files).encode())
         for name in sorted(files, key=lambda name: name == MANIFEST):
             with self._file(name).replacing() as file:
                 options = _parquet_options(files[name])
@@ -68,7 +62,7 @@ class Version:
         """The manifest goes first, so a kill leaves no version that seems whole."""
         with suppress(FileNotFoundError):
             self._file(MANIFEST).delete()
-        self.folder.filesystem.delete_dir(self.folder.path)
+        self.folder.delete_folder()
 
     def _file(self, name: str) -> Location:
         return self.folder / f"{name}.parquet"

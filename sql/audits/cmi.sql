@@ -1,9 +1,13 @@
 -- The stored CMI of each pair follows from the counts, and each edge carries its pair's.
-SELECT variable_a, variable_b, stored.cmi AS stored, recomputed.cmi AS recomputed
-FROM stored_cmi AS stored LEFT JOIN recomputed_cmi AS recomputed USING (variable_a, variable_b)
-WHERE has_counts AND (abs(stored.cmi - recomputed.cmi) <= 1e-9) IS NOT TRUE
+WITH either_way AS (
+    SELECT variable_a AS parent, variable_b AS child, cmi FROM stored_cmi
+    UNION ALL
+    SELECT variable_b, variable_a, cmi FROM stored_cmi
+)
+SELECT variable_a, variable_b, stored_cmi.cmi AS stored, recomputed_cmi.cmi AS recomputed
+FROM stored_cmi LEFT JOIN recomputed_cmi USING (variable_a, variable_b)
+WHERE has_counts AND (abs(stored_cmi.cmi - recomputed_cmi.cmi) <= 1e-9) IS NOT TRUE
 UNION ALL
-SELECT parent, child, stored_edges.cmi, stored_cmi.cmi
-FROM stored_edges
-LEFT JOIN stored_cmi ON variable_a = least(parent, child) AND variable_b = greatest(parent, child)
-WHERE stored_edges.cmi IS DISTINCT FROM stored_cmi.cmi
+SELECT parent, child, stored_edges.cmi, either_way.cmi
+FROM stored_edges LEFT JOIN either_way USING (parent, child)
+WHERE stored_edges.cmi IS DISTINCT FROM either_way.cmi

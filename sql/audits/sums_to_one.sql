@@ -1,13 +1,11 @@
 -- Every table has all its cells, and each of its distributions sums to one.
-WITH shape AS (
-    SELECT table_id, arg_max(size, position) AS outcomes, max(stride * size) AS cells
-    FROM table_axes GROUP BY table_id
-),
-distribution AS (
-    SELECT table_id, cell // outcomes AS context, sum(probability) AS total, count(*) AS found
-    FROM stored_probabilities JOIN shape USING (table_id) GROUP BY ALL
+WITH distribution AS (
+    SELECT table_id, sum(probability) AS total, count(*) AS outcomes_found
+    FROM stored_probabilities JOIN table_shapes USING (table_id)
+    GROUP BY table_id, cell // outcomes
 )
-SELECT table_id, min(total) AS least_sum, max(total) AS greatest_sum, sum(found) AS found, cells
-FROM shape LEFT JOIN distribution USING (table_id)
-GROUP BY ALL
-HAVING (max(abs(total - 1)) <= 1e-9 AND sum(found) = cells) IS NOT TRUE
+SELECT table_id, min(total) AS least_sum, max(total) AS greatest_sum,
+       sum(outcomes_found) AS found, cells
+FROM table_shapes LEFT JOIN distribution USING (table_id)
+GROUP BY table_id, cells
+HAVING (max(abs(total - 1)) <= 1e-9 AND sum(outcomes_found) = cells) IS NOT TRUE

@@ -1,19 +1,17 @@
 -- What each token of a weighted text adds to a score follows from the token counts and the weights.
-WITH stored AS (
-    FROM stored_tokens UNION ALL BY NAME
-    SELECT NULL::DOUBLE AS log_value, NULL::DOUBLE AS absent_value WHERE false
-),
-recomputed AS MATERIALIZED (FROM token_values),
+WITH again AS MATERIALIZED (SELECT * FROM token_values),
 absent AS (
-    SELECT variable, token, max(log_value - length_value) AS absent_value
-    FROM recomputed WHERE n = 0 GROUP BY ALL
+    SELECT variable, token, max(log_value - length_value) AS recomputed_absent
+    FROM again WHERE n = 0 GROUP BY variable, token
+),
+compared AS (
+    SELECT variable, token, class, stored_tokens.log_value AS stored, again.log_value AS recomputed,
+           absent_value AS stored_absent, recomputed_absent
+    FROM stored_tokens
+    LEFT JOIN again USING (variable, token, class)
+    LEFT JOIN absent USING (variable, token)
 )
-SELECT variable, token, class, stored.log_value AS stored, recomputed.log_value AS recomputed,
-       stored.absent_value AS stored_absent, absent.absent_value AS recomputed_absent
-FROM stored
-LEFT JOIN recomputed USING (variable, token, class)
-LEFT JOIN absent USING (variable, token)
-WHERE (coalesce(stored.log_value, recomputed.log_value) IS NULL
-       OR abs(stored.log_value - recomputed.log_value) <= 1e-9) IS NOT TRUE
-   OR (coalesce(stored.absent_value, absent.absent_value) IS NULL
-       OR abs(stored.absent_value - absent.absent_value) <= 1e-9) IS NOT TRUE
+SELECT * FROM compared
+WHERE (coalesce(stored, recomputed) IS NULL OR abs(stored - recomputed) <= 1e-9) IS NOT TRUE
+   OR (coalesce(stored_absent, recomputed_absent) IS NULL
+       OR abs(stored_absent - recomputed_absent) <= 1e-9) IS NOT TRUE

@@ -1,23 +1,16 @@
--- The model's description, and its raw counts. A NULL value is the null level; a cell with no row
--- has a count of zero.
+-- The raw counts. A cell with no row has a count of zero.
 
-CREATE OR REPLACE TEMP VIEW model AS FROM stored_model;
-CREATE OR REPLACE TEMP VIEW classes AS FROM stored_classes;
-CREATE OR REPLACE TEMP VIEW variables AS FROM stored_variables;
-CREATE OR REPLACE TEMP VIEW levels AS FROM stored_levels;
-CREATE OR REPLACE TEMP VIEW tokens AS FROM stored_tokens;
-
-CREATE OR REPLACE TEMP VIEW counts AS
-SELECT variables, "values", class, n FROM stored_counts WHERE bag = 0;
+-- Each count once for each of its attributes, with that attribute's level.
+CREATE OR REPLACE TEMP VIEW count_levels AS
+SELECT scope_id, cell, class_index, n, position, variable, cell // stride % slots AS level
+FROM flat_counts JOIN scope_axes USING (scope_id);
 
 CREATE OR REPLACE TEMP VIEW class_counts AS
-SELECT class, n FROM counts WHERE len(variables) = 0;
+SELECT class, flat_counts.n
+FROM flat_counts JOIN scopes USING (scope_id) JOIN stored_classes USING (class_index)
+WHERE bag = 0 AND width = 0;
 
-CREATE OR REPLACE TEMP VIEW attribute_counts AS
-SELECT variables[1] AS variable, "values"[1] AS value, class, n
-FROM counts WHERE len(variables) = 1;
-
-CREATE OR REPLACE TEMP VIEW pair_counts AS
-SELECT variables[1] AS variable_a, "values"[1] AS value_a,
-       variables[2] AS variable_b, "values"[2] AS value_b, class, n
-FROM counts WHERE len(variables) = 2;
+CREATE OR REPLACE TEMP VIEW pair_scopes AS
+SELECT scope_id, a.variable AS variable_a, b.variable AS variable_b, a.stride
+FROM scopes JOIN scope_axes AS a USING (scope_id) JOIN scope_axes AS b USING (scope_id)
+WHERE bag = 0 AND width = 2 AND a.position = 0 AND b.position = 1;

@@ -18,13 +18,11 @@ from ..runtime.log import logged
 from ..runtime.sql_files import read_sql
 from ..sources.arrays import one_chunk
 
-UNKNOWN = "-1"
 
+class LocalLevels:
+    """Fills the tables `encoded` and `found_tokens` of sql/recount/tables.sql.
 
-class SourceRows:
-    """Fills the tables `encoded` and `found_tokens` of sql/counts/recount_tables.sql.
-
-    A value that the model has no level for gets the level `UNKNOWN`.
+    A value that the model has no level for gets the number after the last level.
     """
 
     def __init__(self, connection: Any, trained: Trained) -> None:
@@ -38,8 +36,10 @@ class SourceRows:
         self.roles = Roles(
             settings.target, schema.names, texts, settings.weight, trained.lineage.read_as
         )
-        columns = "".join(f"a{attribute} INTEGER, " for attribute in range(len(schema.variables)))
-        connection.execute(logged(read_sql("counts/recount_tables").format(columns=columns)))
+        columns = "".join(
+            f"level{attribute} INTEGER, " for attribute in range(len(schema.variables))
+        )
+        connection.execute(logged(read_sql("recount/tables").format(columns=columns)))
         self._lookups: dict[int, CategoryLookup] = {}
         for position, variable in enumerate(self._variables):
             if variable.edges is None:
@@ -67,7 +67,7 @@ class SourceRows:
         weight = "1"
         if self.roles.weight:
             weight = amount_expression("number", columns[self.roles.weight], DIALECT)
-        encode = read_sql("counts/encode").format(
+        encode = read_sql("recount/encode").format(
             partition=partition,
             rows_so_far=self._rows_so_far[partition],
             attributes="".join(f"{level}, " for level in levels[:-1]),
@@ -85,15 +85,16 @@ class SourceRows:
     def _level(self, position: int, column: str) -> tuple[str, str]:
         """SQL for a column's level, and the join that it needs."""
         variable = self._variables[position]
+        no_level = str(variable.size)
         if variable.edges is not None:
-            return bin_expression(variable, f"amount{position}", DIALECT, UNKNOWN), ""
+            return bin_expression(variable, f"amount{position}", DIALECT, no_level), ""
         lookup = self._lookups[position]
         is_target = position == len(self._variables) - 1
-        null = "NULL" if is_target else lookup.null(UNKNOWN)  # a row without a label is left out
+        null = "NULL" if is_target else lookup.null(no_level)  # a row without a label is left out
         is_dropping = is_target and self._trained.settings.small_classes == "drop"
-        unknown = "NULL" if is_dropping else UNKNOWN
+        unknown = "NULL" if is_dropping else no_level
         level = lookup.level("key", ["by_text.code", "by_key.code"], unknown)
-        join = read_sql("counts/spellings").format(
+        join = read_sql("recount/spellings").format(
             position=position,
             column=column,
             text=lookup.text("raw"),

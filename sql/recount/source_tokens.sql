@@ -1,7 +1,7 @@
 -- The stored token counts that differ from a recount of the source.
 WITH recount AS (
     SELECT variable, token, class, sum(weight) AS n
-    FROM trained_tokens JOIN stored_classes AS classes USING (class_index)
+    FROM found_tokens JOIN stored_classes AS classes USING (class_index)
     WHERE (variable, token) IN (SELECT (variable, token) FROM stored_tokens)
     GROUP BY ALL
 )
