@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 
 from .dialect import Family, listed
-from .glot_dialect import GlotDialect
+from .loop_dialect import LOG_OF_ZERO, LoopDialect, short_list
 
 _TYPES: dict[Family, str] = {
     "integer": "U?Int[0-9]+",
@@ -15,10 +16,11 @@ _TYPES: dict[Family, str] = {
 }
 
 
-class ClickHouseDialect(GlotDialect):
+class ClickHouseDialect(LoopDialect):
     """See `Dialect` for what each method gives."""
 
     double = "Nullable(Float64)"
+    most_cases = None  # `transform` uses a hash table
     types = _TYPES
 
     def quote(self, name: str) -> str:
@@ -42,6 +44,35 @@ class ClickHouseDialect(GlotDialect):
         terms = f"range({first}, {first + len(cells)}) AS term"
         array = f"CAST([{','.join(cells)}] AS Array(Nullable(Int64))) AS cell"
         return f"SELECT {kept}, term, cell FROM {source} ARRAY JOIN {terms}, {array}"
+
+    def code(self, text: str, codes: Mapping[str, int]) -> str:
+        texts = listed(map(self.literal, codes))
+        found = f"transform({text}, [{texts}], [{listed(codes.values())}], -1)"
+        return f"nullif({found}, -1)"
+
+    def exp(self, real: str) -> str:
+        """`exp` and `log` are approximations, but `exp2` and `log1p` are not."""
+        return f"exp2(({real}) * {math.log2(math.e)})"
+
+    def array(self, values: Sequence[float]) -> str:
+        return f"JSONExtract('[{short_list(values)}]', 'Array(Float64)')"
+
+    def element(self, array: str, place: str) -> str:
+        return f"{array}[{place} + 1]"
+
+    def each(self, index: str, count: str, body: str) -> str:
+        """`arrayMap` would hold a copy of each array that the body reads for every index."""
+        grown = f"arrayPushBack({index}_done, assumeNotNull({body}))"
+        return (
+            f"arrayFold(({index}_done, {index}) -> {grown}, {_range(count)}, emptyArrayFloat64())"
+        )
+
+    def fold(self, index: str, count: str, start: str, total: str, body: str) -> str:
+        return f"arrayFold(({total}, {index}) -> assumeNotNull({body}), {_range(count)}, {start})"
+
+    def log_sum(self, array: str) -> str:
+        added = f"assumeNotNull({self._log_add('so_far', 'one_log')})"
+        return f"arrayFold((so_far, one_log) -> {added}, {array}, {LOG_OF_ZERO})"
 
     def translate(self, text: str, old: str, new: str) -> str:
         return f"translateUTF8(toValidUTF8({text}), {self.literal(old)}, {self.literal(new)})"
@@ -74,6 +105,10 @@ class ClickHouseDialect(GlotDialect):
 
     def _matches(self, text: str, pattern: str) -> str:
         return f"match({text}, {self.literal(pattern)})"
+
+
+def _range(count: str) -> str:
+    return f"range(toUInt32({count}))"
 
 
 DIALECT = ClickHouseDialect("clickhouse")

@@ -48,6 +48,31 @@ class Dialect(Syntax, ABC):
     table_prefix = ""
     # Whether a named query can be made to run once, however often it is mentioned.
     materializes = True
+    most_named_queries: int | None = None  # in one WITH clause
+    most_cases: int | None = 64  # a CASE tries its values one by one, so longer lists are joined
+
+    def kept_apart(self, query: str) -> str:
+        """A named query's definition, which is not to be copied into each use of its columns."""
+        return f"MATERIALIZED (\n{query}\n)" if self.materializes else f"(\n{query}\n)"
+
+    def extended(self, source: str, columns: Mapping[str, str]) -> str:
+        """A query of a relation's rows with more columns, given as SQL by their names."""
+        added = [f",\n  {value} AS {name}" for name, value in columns.items()]
+        return f"SELECT {source}.*{''.join(added)}\nFROM {source}"
+
+    def code(self, text: str, codes: Mapping[str, int]) -> str:
+        """The code that a table gives a text; NULL if it has none."""
+        cases = [f"WHEN {self.literal(known)} THEN {code}" for known, code in codes.items()]
+        return f"CASE {text} {' '.join(cases)} END"
+
+    def code_table(self, codes: Mapping[str, int]) -> str:
+        """A query of the constant rows (spelling, code)."""
+        rows = listed(f"({self.literal(text)}, {code})" for text, code in codes.items())
+        return f"WITH listed (spelling, code) AS (VALUES\n{rows}) SELECT * FROM listed"
+
+    def exp(self, real: str) -> str:
+        """The exponential, to the precision of a float64."""
+        return f"exp({real})"
 
     @abstractmethod
     def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:

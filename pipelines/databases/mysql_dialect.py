@@ -9,6 +9,7 @@ from .glot_dialect import GlotDialect
 from .syntax import literal
 
 _TYPES: dict[Family, str] = {"float": "number"}
+_NO_LIMIT = 2**63 - 1
 
 
 class MySQLDialect(GlotDialect):
@@ -16,6 +17,7 @@ class MySQLDialect(GlotDialect):
 
     integer = "SIGNED"
     ignores_name_case = True
+    most_named_queries = 64
     types = _TYPES
 
     def literal(self, text: str) -> str:
@@ -27,6 +29,10 @@ class MySQLDialect(GlotDialect):
     def text(self, value: str) -> str:
         """The usual collations take `a`, `A` and `á` for the same."""
         return f"CAST({value} AS CHAR CHARACTER SET utf8mb4) COLLATE utf8mb4_bin"
+
+    def kept_apart(self, query: str) -> str:
+        """A query with a LIMIT is not merged into those that read it."""
+        return f"(\n{query}\nLIMIT {_NO_LIMIT}\n)"
 
     def type_name(self, column: str) -> str:
         """Text has a character set. Of the other types, only times are written with a colon."""

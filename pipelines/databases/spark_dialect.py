@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .dialect import ENDS_IN_ZONE, Family, listed
-from .glot_dialect import GlotDialect
+from .loop_dialect import LOG_OF_ZERO, LoopDialect, short_list
 
 _TYPES: dict[Family, str] = {
     "integer": "[a-z]*int",
@@ -18,7 +18,7 @@ _IN_UTC = "map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS
 _VARIABLE = "${"  # Spark replaces ${name} anywhere in a query, before it parses it
 
 
-class SparkDialect(GlotDialect):
+class SparkDialect(LoopDialect):
     """See `Dialect` for what each method gives."""
 
     ignores_name_case = True
@@ -45,6 +45,28 @@ class SparkDialect(GlotDialect):
     def spread(self, kept: str, cells: Sequence[str], source: str, first: int) -> str:
         each = f"LATERAL VIEW posexplode(array({','.join(cells)})) listed AS place, cell"
         return f"SELECT {kept}, {first} + place AS term, cell FROM {source} {each}"
+
+    def extended(self, source: str, columns: Mapping[str, str]) -> str:
+        """Spark would copy a plain column's expression into the loops that read it."""
+        values = ",\n  ".join(columns.values())
+        added = f"inline(array(struct(\n  {values}\n))) added AS {', '.join(columns)}"
+        return f"SELECT * FROM {source} LATERAL VIEW {added}"
+
+    def array(self, values: Sequence[float]) -> str:
+        return f"CAST(split('{short_list(values)}', ',') AS ARRAY<DOUBLE>)"
+
+    def element(self, array: str, place: str) -> str:
+        return f"{array}[{place}]"
+
+    def each(self, index: str, count: str, body: str) -> str:
+        return f"transform(array_repeat(0, {count}), ({index}_zero, {index}) -> {body})"
+
+    def fold(self, index: str, count: str, start: str, total: str, body: str) -> str:
+        return f"aggregate({self.each(index, count, index)}, {start}, ({total}, {index}) -> {body})"
+
+    def log_sum(self, array: str) -> str:
+        added = self._log_add("so_far", "one_log")
+        return f"aggregate({array}, {LOG_OF_ZERO}, (so_far, one_log) -> {added})"
 
     def timestamp(self, column: str) -> str:
         text = self.text(column)

@@ -41,13 +41,19 @@ def guessing_queries(
             logs["missing"] += [attribute] * len(cells)
             logs["candidate"] += levels[candidates].tolist()
             logs["v"] += rows[cells, candidates].tolist()
-            cell = table.cell({other: f"coalesce(x{other}, {len(rows) - 1})" for other in scope})
+            cell = table.cell({other: clue_level(other, guesser) for other in scope})
             clues.append(f"{about}\n  CASE WHEN x{attribute} IS NULL THEN {cell} END")
     return [
         NamedQuery("tan_clue_logs", dialect.numbers(logs), keep=True),
         NamedQuery("tan_clues", spread(dialect, "row_id", clues, "tan_gaps")),
         NamedQuery("tan_guesses", _chances(dialect), keep=True),
     ]
+
+
+def clue_level(neighbour: int, guesser: Guesser) -> str:
+    """A neighbour's level in `tan_observed`, or one past its last if it is unobserved."""
+    size = guesser.sizes[neighbour]
+    return f"CASE WHEN x{neighbour} < {size} THEN x{neighbour} ELSE {size} END"
 
 
 def _sparse_clues(guesser: Guesser, attribute: int) -> Tables:
@@ -78,7 +84,7 @@ def _chances(dialect: Dialect) -> str:
     )
     own = "OVER (PARTITION BY row_id, missing)"
     odds = (
-        f"SELECT *, exp({dialect.greatest}(v - max(v) {own}, {LOWEST_EXPONENT})) AS odds\n"
+        f"SELECT summed.*, exp({dialect.greatest}(v - max(v) {own}, {LOWEST_EXPONENT})) AS odds\n"
         f"FROM ({summed}) AS summed"
     )
     chances = (

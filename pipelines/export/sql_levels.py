@@ -8,9 +8,8 @@ from tan_core.schema import NULL_MARK, Variable
 
 from ..databases.dialect import Dialect
 from ..encoding.sql import CategoryLookup, amount_expression, bin_expression
-from .sql_text import NamedQuery, comment, select, values_table
+from .sql_text import NamedQuery, comment, select
 
-INLINE_VALUES = 64  # a CASE tries its values one by one, so longer lists are joined instead
 MOST_JOINS = 48  # SQLite joins 64 tables at most
 
 
@@ -84,17 +83,15 @@ class _CodeTables:
 
     def code(self, column: str, codes: Mapping[str, int]) -> str:
         """SQL for the code of a column's text, NULL if it has none."""
-        pairs = []
-        for text, code in codes.items():
-            if "\0" not in text:  # no query can hold it
-                pairs.append((self._dialect.literal(text), str(code)))
-        if not pairs:
+        # No query can hold a zero byte.
+        codes = {text: code for text, code in codes.items() if "\0" not in text}
+        if not codes:
             return "NULL"
-        if len(pairs) <= INLINE_VALUES or len(self.joins) >= MOST_JOINS:
-            cases = " ".join(f"WHEN {text} THEN {code}" for text, code in pairs)
-            return f"CASE {column} {cases} END"
+        most = self._dialect.most_cases
+        if most is None or len(codes) <= most or len(self.joins) >= MOST_JOINS:
+            return self._dialect.code(column, codes)
         table = f"tan_{column}_codes"
-        self.queries.append(values_table(table, ["spelling", "code"], pairs))
+        self.queries.append(NamedQuery(table, self._dialect.code_table(codes), keep=True))
         # The grouping changes no row. Without it PostgreSQL expects each join to multiply the rows,
         # and spends seconds compiling the query for a table of any size.
         unique = f"SELECT spelling, min(code) AS code FROM {table} GROUP BY spelling"

@@ -1,22 +1,20 @@
 """SQL for networks with arcs between attributes, and for mixtures of them.
 
 Complete rows look their cells up in `tan_lookup`. The others have their unobserved attributes
-summed out one at a time. Each component of each bag is a *part*.
+summed out one at a time.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from tan_core.counts import Scope
 from tan_core.graph import elimination_order
-from tan_core.inference import ComponentScorer
-from tan_core.model import Component, Model
+from tan_core.model import Model
 
 from ..databases.dialect import Dialect
-from .sql_cells import Cells, Placed, real, refuse_too_many
+from .sql_cells import Cells, Placed, real
+from .sql_parts import parts_of
 from .sql_text import (
     LOWEST_EXPONENT,
     NamedQuery,
@@ -25,7 +23,6 @@ from .sql_text import (
     select,
     spread,
     union_all,
-    values_table,
 )
 
 
@@ -37,27 +34,25 @@ class NetworkSql:
         self.dialect = dialect
         self.keys = keys
         self.sizes = model.schema.sizes
-        self.parts: list[ComponentScorer] = []
-        for member in model.members:
-            self.parts += [ComponentScorer(each, self.sizes, as_odds=False) for each in member]
+        self.parts = parts_of(model)
         self.cells = Cells(dialect, self.parts[0].width)
-        self.tables = [self._place(part) for part in self.parts]
-        refuse_too_many(table.values for table in self.cells.tables)
+        self.tables: list[list[Placed]] = []
+        for part in self.parts:
+            self.tables.append([self.cells.place(scope, values) for scope, values in part.tables])
 
     def queries(self) -> list[NamedQuery]:
         """From `tan_levels` to `tan_scores`."""
         queries = [self.cells.query()]
-        if any(part.needs_summing for part in self.parts):
-            numbers = ([str(level)] for level in range(max(self.sizes)))
-            queries.append(values_table("tan_numbers", ["n"], numbers))
+        if any(part.eliminates for part in self.parts):
+            numbers = self.dialect.numbers({"n": range(max(self.sizes))})
+            queries.append(NamedQuery("tan_numbers", numbers, keep=True))
         cells = []
         summed_out = []
         for position, part in enumerate(self.parts):
-            bag = position // len(self.model.members[0])
-            head = f"row_id, {bag} AS bag, {position} AS part"
-            condition = _takes_part(part.component)
-            if part.needs_summing and condition is None:
-                used = _attributes(self.tables[position])
+            head = f"row_id, {part.bag} AS bag, {position} AS part"
+            condition = part.condition
+            if part.eliminates:
+                used = part.attributes
                 steps, last = self._eliminate(position, used)
                 queries += steps
                 summed_out.append(f"SELECT {head}, {', '.join(self.cells.columns)} FROM {last}")
@@ -80,19 +75,6 @@ class NetworkSql:
             NamedQuery("tan_parts", union_all([looked_up, *summed_out])),
             NamedQuery("tan_scores", self._combine(), keep=True),
         ]
-
-    def _place(self, part: ComponentScorer) -> list[Placed]:
-        """A part's tables. All its constants become the first."""
-        constant = part.own_classes(self.model.prior_shift)
-        for scope, values in part.tables:
-            if not scope:
-                constant = constant + values
-        placed = [self.cells.place((), constant)]
-        for scope, values in part.tables:
-            if scope:
-                each_class = np.broadcast_to(values, (*values.shape[:-1], part.width))
-                placed.append(self.cells.place(scope, each_class))
-        return placed
 
     def _eliminate(self, position: int, used: list[int]) -> tuple[list[NamedQuery], str]:
         """The queries that sum attributes out of a part's incomplete rows, and the last's name."""
@@ -148,11 +130,10 @@ class NetworkSql:
         tops = []
         sums = []
         for name in self.cells.columns:
-            tops.append(f"max({name}) OVER own AS top_{name}")
+            tops.append(f"max({name}) OVER (PARTITION BY {groups}) AS top_{name}")
             below_top = f"{self.dialect.greatest}({name} - top_{name}, {LOWEST_EXPONENT})"
             sums.append(f"max({name}) + ln(sum(exp({below_top}))) AS {name}")
-        window = f"WINDOW own AS (PARTITION BY {groups})"
-        topped = f"SELECT *, {', '.join(tops)}\nFROM ({rows}) AS each_one {window}"
+        topped = f"SELECT each_one.*, {', '.join(tops)}\nFROM ({rows}) AS each_one"
         return f"SELECT {groups}, {', '.join(sums)}\nFROM ({topped}) AS topped GROUP BY {groups}"
 
     def _combine(self) -> str:
@@ -177,7 +158,7 @@ class NetworkSql:
         """The parts that a row mixes: a fallback only where it is alone."""
         fallbacks = []
         for position, part in enumerate(self.parts):
-            if part.component.is_fallback:
+            if part.is_fallback:
                 fallbacks.append(str(position))
         counted = "SELECT *, count(*) OVER (PARTITION BY row_id, bag) AS taking_part FROM tan_parts"
         wanted = f"taking_part = 1 OR part NOT IN ({', '.join(fallbacks)})"
@@ -186,16 +167,6 @@ class NetworkSql:
 
 def _attributes(tables: Sequence[Placed]) -> list[int]:
     return sorted({attribute for table in tables for attribute in table.scope})
-
-
-def _takes_part(component: Component) -> str | None:
-    """The condition on a row's super-parent, if the component has one."""
-    if component.super_parent is None or component.open_levels is None:
-        return None
-    closed = ", ".join(map(str, np.flatnonzero(~component.open_levels)))
-    if closed:
-        return f"x{component.super_parent} NOT IN ({closed})"
-    return f"x{component.super_parent} IS NOT NULL"
 
 
 def _depth_first(cliques: Sequence[Scope]) -> list[int]:

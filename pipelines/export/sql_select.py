@@ -15,12 +15,11 @@ from ..databases.schemes import find_dialect
 from ..registry.trained import Trained
 from .score_columns import score_columns
 from .sql_levels import level_queries
-from .sql_scores import ScoreSql
-from .sql_text import NamedQuery, comment, select, with_clause
+from .sql_scores import score_queries
+from .sql_text import LOWEST_EXPONENT, NamedQuery, comment, select, statement, with_clause
 
 MAX_COLUMNS = 1200  # PostgreSQL selects 1,664 at most, and the steps need some of their own
 MOST_ARGUMENTS = 100  # SQLite limits a function's arguments
-LEAST_EXPONENT = -700  # PostgreSQL refuses an exp() that underflows
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,8 @@ def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str])
     query = _select(trained, dialect.quote_table(table), dialect, keys)
     settings = trained.settings
     about = f"{settings.kind} model of {settings.target}, version {trained.version}"
-    return f"{comment(about)}\n{query}\nORDER BY row_id"
+    order = "\nORDER BY row_id" if dialect.materializes else ""
+    return f"{comment(about)}\n{query}{order}"
 
 
 def _kept(keys: Sequence[str], dialect: Dialect) -> dict[str, str]:
@@ -84,18 +84,17 @@ def _select(
     if dialect.ignores_name_case:
         _refuse_case_twins(trained, keys, dialect)
     kept = _kept(keys, dialect)
-    variables = {attribute: schema.variables[attribute] for attribute in model.used}
-    numbered = {"row_id": "row_number() OVER ()", **kept}
-    parts = level_queries(variables, relation, dialect, numbered, with_codes=bool(level_names))
+    parts = score_queries(model, relation, dialect, kept, with_codes=bool(level_names))
     codes = [f"l{attribute}" for attribute in model.used] if level_names else []
-    parts += ScoreSql(model, dialect, [*kept, *codes]).queries()
+    order = ["row_id"] if dialect.materializes else []
     classes = range(schema.target.size)
     top = _greatest([f"s{k}" for k in classes], dialect)
-    odds = [f"exp({dialect.greatest}(s{k} - top, {LEAST_EXPONENT})) AS e{k}" for k in classes]
-    ranked = f"(SELECT *, {top} AS top FROM tan_scores) AS ranked"
-    parts.append(
-        NamedQuery("tan_odds", select(["row_id", *kept, *codes, *odds], ranked), keep=True)
-    )
+    odds = [
+        f"{dialect.exp(f'{dialect.greatest}(s{k} - highest, {LOWEST_EXPONENT})')} AS e{k}"
+        for k in classes
+    ]
+    ranked = f"(SELECT *, {top} AS highest FROM tan_scores) AS ranked"
+    parts.append(NamedQuery("tan_odds", select([*order, *kept, *codes, *odds], ranked), keep=True))
     total = " + ".join(f"e{k}" for k in classes)
     outputs = [
         *kept,
@@ -111,7 +110,7 @@ def _select(
     for value, name in zip(outputs, names, strict=True):
         columns.append(f"{value} AS {dialect.quote(name)}")
     final = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS summed")
-    return f"{with_clause(parts, dialect)}\n{final}"
+    return statement(parts, final, dialect)
 
 
 def _refuse_case_twins(trained: Trained, keys: Sequence[str], dialect: Dialect) -> None:

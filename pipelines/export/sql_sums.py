@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tan_core.additive import additive_tables, against_first_class
 from tan_core.inference import Scorer
 
 from ..databases.dialect import Dialect
 from .sql_averaging import averaging_queries
-from .sql_cells import Cells, Placed, real, refuse_too_many
+from .sql_cells import Cells, Placed, real
+from .sql_observed import Observed
 from .sql_text import NamedQuery, select, spread
 
 # A CASE tries its values one by one, and SQLite limits how deep an expression may be.
@@ -29,20 +29,16 @@ class SumSql:
         self.dialect = dialect
         self.keys = keys
         self.cells = Cells(dialect, scorer.classes - 1)
-        tables = against_first_class(additive_tables(self.model))
-        refuse_too_many(tables.values())  # what averaging adds never gets a model refused
-        for scope, values in tables.items():
-            if scorer.averages:
-                for axis, attribute in enumerate(scope):
-                    values = scorer.guesser.candidates(attribute).extend(values, axis)
+        self.observed = Observed(scorer)
+        for scope, values in self.observed.tables.items():
             self.cells.place(scope, values)
 
     def queries(self) -> list[NamedQuery]:
         """From `tan_levels` to `tan_scores`."""
         values = self.cells.count * len(self.cells.columns)
         is_small = values <= INLINE_VALUES and len(self.cells.tables) <= INLINE_TABLES
-        averages = self.scorer.averages and len(self.cells.tables) > 1
-        queries = [self._observed()]
+        averages = bool(self.observed.averaged)
+        queries = self.observed.queries(["row_id", *self.keys])
         if averages or not is_small:
             queries.append(self.cells.query())
         sums = self._inline() if is_small else self._looked_up()
@@ -57,28 +53,6 @@ class SumSql:
         for label, score in enumerate([real(0, self.dialect), *scores]):
             columns.append(f"{score} AS s{label}")
         return [*queries, NamedQuery("tan_scores", select(columns, source), keep=True)]
-
-    def _observed(self) -> NamedQuery:
-        """`tan_levels`, with NULL also for each null that the scorer takes for unobserved."""
-        columns = ["row_id", *self.keys]
-        for attribute in self.model.used:
-            columns.append(f"{self._as_read(attribute)} AS x{attribute}")
-        query = f"SELECT {', '.join(columns)} FROM tan_levels"
-        return NamedQuery("tan_observed", query, keep=True)
-
-    def _as_read(self, attribute: int) -> str:
-        column = f"tan_levels.x{attribute}"
-        if attribute not in self.scorer.nullable:
-            return column
-        without_null = f"nullif({column}, {self.model.schema.variables[attribute].null_code})"
-        if attribute in self.scorer.ignored_nulls:
-            return without_null
-        tests = []
-        for neighbour, levels in self.scorer.guesser.contradictions(attribute).items():
-            tests.append(f"tan_levels.x{neighbour} IN ({', '.join(map(str, levels.tolist()))})")
-        if not tests:
-            return column
-        return f"CASE WHEN {' OR '.join(tests)} THEN {without_null} ELSE {column} END"
 
     def _inline(self) -> str:
         columns = ["row_id", *self.keys]

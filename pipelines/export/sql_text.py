@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..databases.dialect import Dialect
 
 UNION_LIMIT = 400  # SQLite takes 500 terms in one compound SELECT
-CHUNK = 100  # terms in each part of a longer union, condition or list: SQLite takes 127 arguments
-LINE_WIDTH = 100
+CHUNK = 100  # terms in each part of a longer union or list: SQLite takes 127 arguments
+CHAIN = 40  # terms of a sum or a condition in one pair of brackets
 LOWEST_EXPONENT = -700  # PostgreSQL raises an error where exp() would underflow
 
 
 def comment(text: str) -> str:
-    """A comment that no character of the text can end."""
-    return "-- " + "".join(character if character.isprintable() else " " for character in text)
+    """A comment that no character of the text can end, and in which Spark replaces no ${name}."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return "-- " + printable.replace("${", "$ {")
 
 
 def select(columns: Sequence[str], source: str) -> str:
@@ -36,17 +37,17 @@ def with_clause(queries: Sequence[NamedQuery], dialect: Dialect) -> str:
     """The start of a statement that can mention these queries."""
     steps = []
     for named in queries:
-        materialized = "MATERIALIZED " if named.keep and dialect.materializes else ""
-        steps.append(f"{named.name} AS {materialized}(\n{named.query}\n)")
+        query = dialect.kept_apart(named.query) if named.keep else f"(\n{named.query}\n)"
+        steps.append(f"{named.name} AS {query}")
     return "WITH " + ",\n".join(steps)
 
 
-def values_table(name: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> NamedQuery:
-    """A named query of constant rows, whose values are SQL already."""
-    cells = [f"({', '.join(row)})" for row in rows]
-    step = max(LINE_WIDTH // len(cells[0]), 1)
-    lines = (", ".join(cells[start : start + step]) for start in range(0, len(cells), step))
-    return NamedQuery(f"{name} ({', '.join(columns)})", "VALUES\n" + ",\n".join(lines), keep=True)
+def statement(queries: Sequence[NamedQuery], last: str, dialect: Dialect) -> str:
+    """A query after the named ones that it needs. Those that one WITH cannot hold are nested."""
+    most = dialect.most_named_queries or len(queries)
+    if len(queries) > most:
+        last = f"SELECT * FROM (\n{statement(queries[most:], last, dialect)}\n) AS nested"
+    return f"{with_clause(queries[:most], dialect)}\n{last}"
 
 
 def union_all(queries: Sequence[str]) -> str:
@@ -70,10 +71,20 @@ def spread(dialect: Dialect, kept: str, cells: Sequence[str], source: str) -> st
     return union_all(queries)
 
 
+def chained(terms: Sequence[str], operator: str) -> str:
+    """Terms with an operator between them. Brackets keep a long chain within a parser's depth."""
+    if len(terms) > CHAIN:
+        starts = range(0, len(terms), CHAIN)
+        groups = [f"({operator.join(terms[start : start + CHAIN])})" for start in starts]
+        return chained(groups, operator)
+    return operator.join(terms)
+
+
 def any_null(attributes: Sequence[int]) -> str:
-    """Whether any of the columns x<i> is NULL. Brackets keep a long test within SQLite's depth."""
-    tests = [f"x{attribute} IS NULL" for attribute in attributes]
-    if len(tests) > CHUNK:
-        starts = range(0, len(tests), CHUNK)
-        tests = [f"({any_null(attributes[start : start + CHUNK])})" for start in starts]
-    return " OR ".join(tests)
+    """Whether any of the columns x<i> is NULL."""
+    return chained([f"x{attribute} IS NULL" for attribute in attributes], " OR ")
+
+
+def all_null(columns: Sequence[str]) -> str:
+    """Whether all of these columns are NULL."""
+    return chained([f"{column} IS NULL" for column in columns], " AND ")
