@@ -20,6 +20,7 @@ class ClickHouseDialect(LoopDialect):
     """See `Dialect` for what each method gives."""
 
     double = "Nullable(Float64)"
+    integer = "Nullable(Int64)"
     most_cases = None  # `transform` uses a hash table
     types = _TYPES
 
@@ -44,6 +45,17 @@ class ClickHouseDialect(LoopDialect):
         terms = f"range({first}, {first + len(cells)}) AS term"
         array = f"CAST([{','.join(cells)}] AS Array(Nullable(Int64))) AS cell"
         return f"SELECT {kept}, term, cell FROM {source} ARRAY JOIN {terms}, {array}"
+
+    def by_type(self, cases: Mapping[str, str], otherwise: str) -> str:
+        """Only `if` drops the branch that a constant rules out, even one that is not valid."""
+        for test, value in reversed(list(cases.items())):
+            otherwise = f"if({test}, {value}, {otherwise})"
+        return otherwise
+
+    def checked(self, parsed: str, means_null: str, problem: str) -> str:
+        """Parsing must not fail by itself, as it may be tried on rows that a CASE sends elsewhere."""
+        is_wrong = f"isNull({parsed}) AND NOT ifNull({means_null}, 1)"
+        return f"if(throwIf({is_wrong}, {self.literal(problem)}), NULL, {parsed})"
 
     def code(self, text: str, codes: Mapping[str, int]) -> str:
         texts = listed(map(self.literal, codes))
@@ -82,19 +94,18 @@ class ClickHouseDialect(LoopDialect):
 
     def stored_real(self, column: str) -> str:
         by_text = self.parsed_real(self.text(column))  # a direct cast can be off by one bit
-        is_decimal = self.has_type(column, "decimal")
-        return f"CASE WHEN {is_decimal} THEN {by_text} ELSE toFloat64({column}) END"
+        return self.by_type({self.has_type(column, "decimal"): by_text}, f"toFloat64({column})")
 
     def parsed_real(self, text: str) -> str:
         """Only the parser of JSON always gives the nearest float."""
-        return f"coalesce(JSONExtract({text}, '{self.double}'), toFloat64({text}))"
+        return f"coalesce(JSONExtract({text}, '{self.double}'), toFloat64OrNull({text}))"
 
     def timestamp(self, column: str) -> str:
         text = self.text(column)
         is_instant = f"toTypeName({column}) LIKE '%DateTime%'"
         # Its own text would be in the column's time zone. This cast is valid for any type.
         instant = f"accurateCastOrNull({column}, 'DateTime64(6, \\'UTC\\')')"
-        parsed = f"parseDateTime64BestEffort({self.trim(text)}, 6, 'UTC')"
+        parsed = f"parseDateTime64BestEffortOrNull(trim({text}), 6, 'UTC')"
         return f"if({is_instant}, {instant}, {parsed})"
 
     def date(self, timestamp: str) -> str:

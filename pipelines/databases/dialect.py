@@ -70,6 +70,18 @@ class Dialect(Syntax, ABC):
         rows = listed(f"({self.literal(text)}, {code})" for text, code in codes.items())
         return f"WITH listed (spelling, code) AS (VALUES\n{rows}) SELECT * FROM listed"
 
+    def by_type(self, cases: Mapping[str, str], otherwise: str) -> str:
+        """The value for the first test that holds. The tests are made of `has_type`."""
+        whens = [f"WHEN {test} THEN {value}" for test, value in cases.items()]
+        return f"CASE {' '.join(whens)} ELSE {otherwise} END"
+
+    def checked(self, parsed: str, means_null: str, problem: str) -> str:
+        """A value parsed from text. Text that spells none stops the query, unless it `means_null`.
+
+        Most databases see to that themselves.
+        """
+        return parsed
+
     def exp(self, real: str) -> str:
         """The exponential, to the precision of a float64."""
         return f"exp({real})"
@@ -109,7 +121,7 @@ class Dialect(Syntax, ABC):
         return f"translate({text}, {self.literal(old)}, {self.literal(new)})"
 
     def text_hash(self, text: str) -> str:
-        """The first 15 hex digits of the MD5 of text, as a BIGINT.
+        """A number under 2**60 from the first digits of the MD5 of text.
 
         Records hold sums of it, so it must never change, as a database's own hash may.
         """
@@ -166,15 +178,25 @@ class Dialect(Syntax, ABC):
         """`spellings.match_key` of text that `is_moment`."""
         whole = f"replace(substr({text}, 1, {MOMENT_LENGTH}), 'T', ' ')"
         rest = f"substr({text}, {MOMENT_LENGTH + 1})"
-        zone = f"ltrim({rest}, '.0123456789')"
+        zone = self._without_leading(rest, ".0123456789")
         fraction = self.without_idle_zeros(f"substr({rest}, 1, length({rest}) - length({zone}))")
-        offset = f"CAST(substr(replace({zone}, ':', '') || '00', 1, 5) AS INTEGER)"  # as -0330
+        digits = self.joined(f"replace({zone}, ':', '')", "'00'")
+        offset = f"CAST(substr({digits}, 1, 5) AS {self.integer})"  # as -0330
         moved = self.minutes_earlier(
             whole, f"({offset} - {offset} % 100) / 100 * 60 + {offset} % 100"
         )
-        moment = f"CASE WHEN ltrim({zone}, 'Z+-0:') = '' THEN {whole} ELSE {moved} END"
+        is_utc = f"{self._without_leading(zone, 'Z+0:-')} = ''"
+        moment = f"CASE WHEN {is_utc} THEN {whole} ELSE {moved} END"
         # The bar marks the end, since only a midnight without a fraction may go.
-        return f"rtrim(replace({moment} || {fraction} || '|', ' 00:00:00|', ''), '|')"
+        marked = self.joined(moment, fraction, "'|'")
+        return f"replace(replace({marked}, ' 00:00:00|', ''), '|', '')"
+
+    def joined(self, *texts: str) -> str:
+        """Texts one after another; NULL if any is."""
+        return " || ".join(texts)
+
+    def _without_leading(self, text: str, characters: str) -> str:
+        return f"ltrim({text}, '{characters}')"
 
     def _matches(self, text: str, pattern: str) -> str:
         return f"regexp_like({text}, {self.literal(pattern)})"

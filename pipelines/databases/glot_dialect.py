@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
-from .dialect import SPACES, Dialect, Family
+from .dialect import SPACES, Dialect, Family, listed
 from .syntax import GlotSyntax
 
 _SPACE = "[" + "".join(f"\\x{{{code:x}}}" for code in SPACES) + "]"
@@ -21,6 +21,7 @@ class GlotDialect(GlotSyntax, Dialect):
 
     double = "DOUBLE"
     materializes = False
+    space = _SPACE  # a pattern for any of the SPACES
     types: Mapping[Family, str]  # patterns for what `type_name` gives
 
     @abstractmethod
@@ -40,7 +41,11 @@ class GlotDialect(GlotSyntax, Dialect):
         return f"SELECT {kept}, term, CASE term {' '.join(cases)} END AS cell FROM {each_term}"
 
     def trim(self, text: str) -> str:
-        return self._without(text, f"^{_SPACE}+|{_SPACE}+$")
+        # Most texts start and end in a visible ASCII character, and are spared the slow pattern.
+        ends = (text, f"right({text}, 1)")
+        is_trim = " AND ".join(f"ascii({end}) BETWEEN {ord('!')} AND {ord('~')}" for end in ends)
+        trimmed = self._without(text, f"^{self.space}+|{self.space}+$")
+        return f"CASE WHEN {is_trim} THEN {text} ELSE {trimmed} END"
 
     def is_ascii(self, text: str) -> str:
         return f"octet_length({text}) = {self.written('length({0})', text)}"
@@ -59,14 +64,21 @@ class GlotDialect(GlotSyntax, Dialect):
     def canonical_text(self, column: str) -> str:
         """Zeros that end a decimal or a time may stay, as match keys do without them."""
         moment = self._without(self._moment_text(column), "( 00:00:00)?([.]0*)?$")
-        return (
-            f"CASE WHEN {self.has_type(column, 'float')} THEN {self._real_text(column)}"
-            f" WHEN {self.has_type(column, 'timestamp', 'zoned')} THEN {moment}"
-            f" ELSE {self.text(column)} END"
-        )
+        cases = {
+            self.has_type(column, "float"): self._real_text(column),
+            self.has_type(column, "timestamp", "zoned"): moment,
+        }
+        return self.by_type(cases, self.text(column))
+
+    def code_table(self, codes: Mapping[str, int]) -> str:
+        rows = listed(f"({self.literal(text)}, {code})" for text, code in codes.items())
+        return f"SELECT * FROM (VALUES\n{rows}) AS listed (spelling, code)"
 
     def without_idle_zeros(self, fraction: str) -> str:
         return self._without(fraction, "[.]?0*$")
+
+    def _without_leading(self, text: str, characters: str) -> str:
+        return self._without(text, f"^[{characters}]+")
 
     def _moment_text(self, column: str) -> str:
         """A column of times or dates as text like `2024-01-31 23:59:59.000000`, in UTC."""
@@ -74,11 +86,11 @@ class GlotDialect(GlotSyntax, Dialect):
 
     def _real_text(self, column: str) -> str:
         """A column of floats as text that has one of `spellings.number_keys`."""
-        real = self.parsed_real(self.text(column))
-        whole = self.text(self.written("CAST({0} AS BIGINT)", real))
+        real = self.stored_real(column)
+        whole = self.text(f"CAST({real} AS {self.integer})")
         return (
             f"CASE WHEN {self.is_missing_real(real)} THEN NULL"
-            f" WHEN abs({real}) < {_LARGEST_WHOLE} AND {real} % 1 = 0 THEN {whole}"
+            f" WHEN abs({real}) < {_LARGEST_WHOLE} AND {real} = round({real}) THEN {whole}"
             f" ELSE {self._fraction_text(column)} END"
         )
 

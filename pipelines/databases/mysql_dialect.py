@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
+import sys
 from collections.abc import Mapping, Sequence
 
-from .dialect import Family, json_rows
+from .dialect import ENDS_IN_ZONE, Family, json_rows
 from .glot_dialect import GlotDialect
 from .syntax import literal
 
-_TYPES: dict[Family, str] = {"float": "number"}
+_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$"
 _NO_LIMIT = 2**63 - 1
 
 
@@ -18,7 +20,6 @@ class MySQLDialect(GlotDialect):
     integer = "SIGNED"
     ignores_name_case = True
     most_named_queries = 64
-    types = _TYPES
 
     def literal(self, text: str) -> str:
         """A string that means the same whatever sql_mode says of backslashes."""
@@ -35,9 +36,15 @@ class MySQLDialect(GlotDialect):
         return f"(\n{query}\nLIMIT {_NO_LIMIT}\n)"
 
     def type_name(self, column: str) -> str:
-        """Text has a character set. Of the other types, only times are written with a colon."""
-        is_number = self._matches(self.text(column), "^[-0-9.]+(e.*)?$")
-        return f"CASE WHEN charset({column}) = 'binary' AND {is_number} THEN 'number' END"
+        """Only text has a character set."""
+        return f"charset({column})"
+
+    def has_type(self, column: str, *families: Family) -> str:
+        """Tells only floats that are written with an exponent: other values' text will do."""
+        if "float" not in families:
+            return "FALSE"
+        has_exponent = self._matches(self.text(column), "^[-0-9.]+e")
+        return f"{self.type_name(column)} = 'binary' AND {has_exponent}"
 
     def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
         fields = []
@@ -47,11 +54,47 @@ class MySQLDialect(GlotDialect):
         rows = f"JSON_TABLE('{json_rows(columns)}', '$[*]' COLUMNS ({', '.join(fields)}))"
         return f"SELECT * FROM {rows} AS listed"
 
+    def code_table(self, codes: Mapping[str, int]) -> str:
+        longest = max(map(len, codes))
+        spelling = f"spelling VARCHAR({longest}) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+        columns = f"COLUMNS ({spelling} PATH '$[0]', code INTEGER PATH '$[1]')"
+        rows = self.literal(json.dumps(list(codes.items()), ensure_ascii=False))
+        return f"SELECT * FROM JSON_TABLE({rows}, '$[*]' {columns}) AS listed"
+
+    def joined(self, *texts: str) -> str:
+        return f"concat({', '.join(texts)})"
+
     def is_missing_real(self, real: str) -> str:
         return f"{real} IS NULL"  # there is no NaN
 
+    def parsed_real(self, text: str) -> str:
+        """A cast alone would take any text for zero. There are no infinities."""
+        largest = self.number(sys.float_info.max)
+        return (
+            f"CASE WHEN {self._matches(text, _NUMBER)} THEN CAST({text} AS DOUBLE)"
+            f" WHEN {text} IN ('inf', '+inf', 'infinity') THEN {largest}"
+            f" WHEN {text} IN ('-inf', '-infinity') THEN -{largest} END"
+        )
+
+    def checked(self, parsed: str, means_null: str, problem: str) -> str:
+        """A query cannot raise an error, but one for an overflow quotes its expression."""
+        overflow = f"exp(length({self.literal(problem)}) * 1000 + ({means_null}))"
+        is_wrong = f"CASE WHEN ({parsed}) IS NULL AND NOT {means_null} THEN {overflow} END"
+        return f"CASE WHEN ({is_wrong}) IS NULL THEN {parsed} END"
+
     def timestamp(self, column: str) -> str:
-        return f"CAST({self.text(column)} AS DATETIME(6))"
+        text = f"trim({self.text(column)})"
+        in_utc = f"CASE WHEN {self._matches(text, ENDS_IN_ZONE)} THEN {self.in_utc(text)} ELSE {text} END"
+        return f"CAST({in_utc} AS DATETIME(6))"
+
+    def translate(self, text: str, old: str, new: str) -> str:
+        """There is no such function, so the characters are taken one by one."""
+        places = f"JSON_TABLE(concat('[0', repeat(',0', char_length({text})), ']'), '$[*]'"
+        places += " COLUMNS (place FOR ORDINALITY)) AS places"
+        character = f"substr({text}, place, 1)"
+        found = f"instr(concat({self.text(self.literal(old))}, {character}), {character})"
+        changed = f"substr(concat({self.literal(new)}, {character}), {found}, 1)"
+        return f"(SELECT group_concat({changed} ORDER BY place SEPARATOR '') FROM {places})"
 
     def minutes_earlier(self, moment: str, minutes: str) -> str:
         return self.text(f"CAST({moment} AS DATETIME) - INTERVAL ({minutes}) MINUTE")

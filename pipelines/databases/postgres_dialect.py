@@ -92,7 +92,7 @@ class PostgresDialect(Dialect):
         )
 
     def minutes_earlier(self, moment: str, minutes: str) -> str:
-        moved = f"CAST({moment} AS TIMESTAMP) - make_interval(mins => {minutes})"
+        moved = f"CAST({moment} AS TIMESTAMP) - make_interval(mins => CAST({minutes} AS INTEGER))"
         return f"to_char({moved}, 'YYYY-MM-DD HH24:MI:SS')"
 
     def _digits(self, column: str) -> str:

@@ -19,6 +19,7 @@ _TYPES: dict[Family, str] = {
 class SnowflakeDialect(GlotDialect):
     """See `Dialect` for what each method gives."""
 
+    space = f"[{''.join(map(chr, SPACES))}]"  # its patterns have no escapes for code points
     types = _TYPES
 
     def type_name(self, column: str) -> str:
@@ -32,14 +33,14 @@ class SnowflakeDialect(GlotDialect):
         rows = f"TABLE(flatten(input => parse_json('{json_rows(columns)}'))) AS listed"
         return f"SELECT {', '.join(fields)} FROM {rows}"
 
-    def trim(self, text: str) -> str:
-        return f"trim({text}, {self.literal(''.join(map(chr, SPACES)))})"
+    def is_ascii(self, text: str) -> str:
+        return f"NOT {self._matches(text, '[^ -~]')}"  # control characters take the slower way
 
     def is_missing_real(self, real: str) -> str:
         return f"{real} IS NULL OR {real} = CAST('NaN' AS DOUBLE)"
 
     def text_hash(self, text: str) -> str:
-        return f"floor(md5_number_upper64({text}) / 16)"
+        return f"CAST(translate(substr(md5({text}), 1, 18), 'abcdef', '012345') AS BIGINT)"
 
     def stored_real(self, column: str) -> str:
         """The text of a float would lack some of its digits."""
@@ -62,8 +63,8 @@ class SnowflakeDialect(GlotDialect):
         return f"to_char({self.timestamp(column)}, 'YYYY-MM-DD HH24:MI:SS.FF6')"
 
     def _matches(self, text: str, pattern: str) -> str:
-        """A pattern has to match all of the text."""
-        return f"regexp_like({text}, {self.literal(f'.*({pattern}).*')})"
+        """`regexp_like` would have to match all of the text."""
+        return f"(regexp_instr({text}, {self.literal(pattern)}) > 0)"
 
 
 DIALECT = SnowflakeDialect("snowflake")

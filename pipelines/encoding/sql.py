@@ -25,18 +25,20 @@ def amount_expression(kind: ColumnType, column: str, dialect: Dialect) -> str:
     word = f"lower(trim({text}))"
     means_null = f"{word} IN ({', '.join(map(dialect.literal, sorted(NO_AMOUNT)))})"
     if kind in TEMPORAL:
-        is_typed = dialect.has_type(column, "timestamp", "zoned")
         moment = dialect.timestamp(column)
-        moment = f"CASE WHEN {is_typed} OR NOT {means_null} THEN {moment} END"
+        parsed = f"CASE WHEN NOT {means_null} THEN {moment} END"
+        parsed = dialect.checked(parsed, means_null, "a text is not a date in ISO form")
+        moment = dialect.by_type({dialect.has_type(column, "timestamp", "zoned"): moment}, parsed)
         return dialect.date(moment) if kind == "date" else moment
     is_number = dialect.has_type(column, "integer", "float", "decimal")
     is_span = f"{dialect.has_type(column, 'span')} OR {word} LIKE '__:%'"
     truths = "".join(f" WHEN {word} = '{truth}' THEN {n}" for truth, n in TRUTH_DIGITS.items())
-    return (
-        f"CASE WHEN {is_number} THEN {dialect.stored_real(column)}"
-        f" WHEN {means_null} THEN NULL{truths}"
+    parsed = (
+        f"CASE WHEN {means_null} THEN NULL{truths}"
         f" WHEN {is_span} THEN {dialect.seconds(word)} ELSE {dialect.parsed_real(word)} END"
     )
+    parsed = dialect.checked(parsed, means_null, "a text is not a number")
+    return dialect.by_type({is_number: dialect.stored_real(column)}, parsed)
 
 
 def bin_expression(variable: Variable, amount: str, dialect: Dialect, unobserved: str) -> str:

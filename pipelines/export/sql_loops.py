@@ -58,7 +58,7 @@ class ArrayTable:
 
 
 def for_each_class(width: int, body: str, dialect: LoopDialect) -> str:
-    """An array of a body that reads CLASS_INDEX. With one class, just the value, which is quicker."""
+    """An array of a body that reads CLASS_INDEX. Of one class, just the value, for speed."""
     return dialect.each(CLASS_INDEX, str(width), body) if width > 1 else body
 
 
