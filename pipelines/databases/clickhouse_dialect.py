@@ -53,7 +53,7 @@ class ClickHouseDialect(LoopDialect):
         return otherwise
 
     def checked(self, parsed: str, means_null: str, problem: str) -> str:
-        """Parsing must not fail by itself, as it may be tried on rows that a CASE sends elsewhere."""
+        """Parsing itself must not fail, as it may be tried on rows that a CASE sends elsewhere."""
         is_wrong = f"isNull({parsed}) AND NOT ifNull({means_null}, 1)"
         return f"if(throwIf({is_wrong}, {self.literal(problem)}), NULL, {parsed})"
 

@@ -166,6 +166,10 @@ class Dialect(Syntax, ABC):
     def canonical_text(self, column: str) -> str:
         """A column's values as `sources.arrays.canonical_text` spells them, before trimming."""
 
+    def trimmed_text(self, column: str) -> str:
+        """`canonical_text` without the SPACES at its ends."""
+        return self.trim(self.canonical_text(column))
+
     @abstractmethod
     def minutes_earlier(self, moment: str, minutes: str) -> str:
         """Text like `2024-01-31 23:59:59`, moved back by some minutes."""

@@ -62,13 +62,10 @@ class GlotDialect(GlotSyntax, Dialect):
         return f"{hours} * 3600 + {minutes} * 60 + {self.parsed_real(f'substr({text}, 7)')}"
 
     def canonical_text(self, column: str) -> str:
-        """Zeros that end a decimal or a time may stay, as match keys do without them."""
-        moment = self._without(self._moment_text(column), "( 00:00:00)?([.]0*)?$")
-        cases = {
-            self.has_type(column, "float"): self._real_text(column),
-            self.has_type(column, "timestamp", "zoned"): moment,
-        }
-        return self.by_type(cases, self.text(column))
+        return self.by_type(self._typed_texts(column), self.text(column))
+
+    def trimmed_text(self, column: str) -> str:
+        return self.by_type(self._typed_texts(column), self.trim(self.text(column)))
 
     def code_table(self, codes: Mapping[str, int]) -> str:
         rows = listed(f"({self.literal(text)}, {code})" for text, code in codes.items())
@@ -79,6 +76,14 @@ class GlotDialect(GlotSyntax, Dialect):
 
     def _without_leading(self, text: str, characters: str) -> str:
         return self._without(text, f"^[{characters}]+")
+
+    def _typed_texts(self, column: str) -> dict[str, str]:
+        """Zeros that end a decimal or a time may stay, as match keys do without them."""
+        moment = self._without(self._moment_text(column), "( 00:00:00)?([.]0*)?$")
+        return {
+            self.has_type(column, "float"): self._real_text(column),
+            self.has_type(column, "timestamp", "zoned"): moment,
+        }
 
     def _moment_text(self, column: str) -> str:
         """A column of times or dates as text like `2024-01-31 23:59:59.000000`, in UTC."""

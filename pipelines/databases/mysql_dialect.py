@@ -84,7 +84,8 @@ class MySQLDialect(GlotDialect):
 
     def timestamp(self, column: str) -> str:
         text = f"trim({self.text(column)})"
-        in_utc = f"CASE WHEN {self._matches(text, ENDS_IN_ZONE)} THEN {self.in_utc(text)} ELSE {text} END"
+        has_zone = self._matches(text, ENDS_IN_ZONE)
+        in_utc = f"CASE WHEN {has_zone} THEN {self.in_utc(text)} ELSE {text} END"
         return f"CAST({in_utc} AS DATETIME(6))"
 
     def translate(self, text: str, old: str, new: str) -> str:

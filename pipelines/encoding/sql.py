@@ -80,8 +80,9 @@ class CategoryLookup:
     def text(self, column: str) -> str:
         """A column of any type as its trimmed, canonical text; NULL if that is blank."""
         dialect = self._dialect
-        text = dialect.canonical_text(column) if self._has_digits else dialect.text(column)
-        return f"nullif({dialect.trim(text)}, '')"
+        if self._has_digits:
+            return f"nullif({dialect.trimmed_text(column)}, '')"
+        return f"nullif({dialect.trim(dialect.text(column))}, '')"
 
     def key(self, text: str) -> str:
         """`Variable.match_key`, exact wherever it can be found in `by_key`."""
