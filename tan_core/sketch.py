@@ -31,12 +31,22 @@ class Sketch:
     @cached_property
     def lows(self) -> Floats:
         """The least float that each bucket can hold."""
-        return _flip(self.keys << self.shift).view(np.float64) + 0.0
+        return key_numbers(self.keys << self.shift)
 
     @cached_property
     def highs(self) -> Floats:
         """The greatest float that each bucket can hold."""
-        return _flip(((self.keys + 1) << self.shift) - 1).view(np.float64) + 0.0
+        return key_numbers(((self.keys + 1) << self.shift) - 1)
+
+
+def order_keys(numbers: Floats) -> Ints:
+    """The bits of floats as integers that sort as the floats do."""
+    return _flip((numbers + 0.0).view(np.int64))  # adding zero turns -0.0 into 0.0
+
+
+def key_numbers(keys: Ints) -> Floats:
+    """The reverse of `order_keys`."""
+    return _flip(keys).view(np.float64) + 0.0
 
 
 def sketch_numbers(
@@ -51,7 +61,7 @@ def sketch_numbers(
 
     `shift` may be that of any other rows of the column; it saves work.
     """
-    keys = _flip((numbers + 0.0).view(np.int64))  # adding zero turns -0.0 into 0.0
+    keys = order_keys(numbers)
     keys >>= shift
     if not len(keys):
         return Sketch(shift, keys, np.zeros((0, classes)))

@@ -10,6 +10,7 @@ from tests.support import ROOT
 # From the top down. A package may import only from its own line and those below it.
 ORDER = [
     "__init__ __main__ cli api classifier sklearn flows",
+    "networks",
     "training",
     "scoring",
     "evaluation audit report export",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import redirect_stdout
+from operator import itemgetter
 from typing import Any
 
 import click
@@ -19,10 +20,17 @@ from .options import as_json, flags, given, show
 @click.command()
 @click.argument("source")
 @flags(TrainSettings)
+@click.option("--dry-run", is_flag=True, help="Print the queries of --in-warehouse, and run none.")
 @as_json
-def train(as_json: bool, **options: Any) -> None:
+def train(as_json: bool, dry_run: bool, **options: Any) -> None:
     """Train a model on SOURCE, audit it and make it current."""
     settings = TrainSettings.parse(given(options))
+    if dry_run:
+        from ..training.dry_run import dry_run as queries
+
+        script = queries(settings)
+        show({"sql": script}, as_json, itemgetter("sql"))
+        return
     from ..training.run import train
 
     result = train(settings)

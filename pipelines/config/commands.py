@@ -20,6 +20,9 @@ class FitSettings(SourceSettings, LearnSettings):
     label_lag: int | None = Field(
         None, ge=0, description="Leave out this many days up to as_of, whose labels may yet change."
     )
+    in_warehouse: bool = Field(
+        False, description="Count in the source's database, and fetch only aggregates."
+    )
 
     @model_validator(mode="after")
     def _one_end(self) -> Self:
@@ -27,10 +30,24 @@ class FitSettings(SourceSettings, LearnSettings):
             raise ValueError("give label_lag or to, not both")
         return self
 
+    @model_validator(mode="after")
+    def _can_run_there(self) -> Self:
+        if self.in_warehouse and self.text:
+            raise ValueError("text cannot be counted in_warehouse: exclude it, or train locally")
+        if self.in_warehouse and self.bags > 1:
+            raise ValueError("bags need every row, so they cannot be drawn in_warehouse")
+        return self
+
     @property
     def days_left_out(self) -> int | None:
         """How many days, up to `as_of`, are too recent to be learned from."""
         return self.label_lag
+
+    @property
+    def wanted_columns(self) -> set[str]:
+        """Those that a setting names, and that are therefore never dropped as identifiers."""
+        named = {*self.include, *self.categorical, *self.column_bins, *self.monotonic}
+        return named | {self.root} if self.root else named
 
     @property
     def expected_columns(self) -> list[str]:
@@ -120,6 +137,8 @@ class EvaluateSettings(FitSettings):
     def _one_scheme(self) -> Self:
         if self.group and self.time:
             raise ValueError("give group or time, not both")
+        if self.in_warehouse:
+            raise ValueError("folds cannot be counted in_warehouse: train with a holdout instead")
         if self.half_life:
             raise ValueError("half_life needs the source's partitions, which folds do not keep")
         return self

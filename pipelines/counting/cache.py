@@ -10,7 +10,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,13 +18,14 @@ import numpy as np
 
 from ..runtime.digest import digest
 from ..runtime.location import PARTIAL, Location
+from ..runtime.spool import Spool
 from ..runtime.threads import in_order
 from ..sources.fragment import Fragment
 from .groups import Group
 
 Entry = dict[str, np.ndarray]
 MEMORY_BYTES = 2**29  # without a folder, entries past this are counted again when needed
-LAYOUT = 2  # raised whenever the meaning of an entry changes
+LAYOUT = 3  # raised whenever the meaning of an entry changes
 _DIGESTS = "digests"  # the entry that holds each fragment's digest by its stamp
 _OUR_FILE = re.compile(rf"(?P<key>[0-9a-f]{{32}})\.npz|\.[0-9a-f]{{32}}{PARTIAL}|fingerprints\.npz")
 
@@ -48,6 +49,8 @@ class CountCache:
         self._in_memory: dict[str, Entry] = {}
         self._bytes_in_memory = 0
         self._stamps: dict[Fragment, str | None] = {}
+        self._held: dict[str, Callable[[], np.ndarray]] | None = None
+        self._spool = Spool()
 
     def content_keys(self, groups: Sequence[Group]) -> list[str | None]:
         """A digest of each group's rows, or None for one that cannot be cached."""
@@ -86,7 +89,9 @@ class CountCache:
         if self.folder is None:
             return self._in_memory.get(key)
         try:
-            with np.load(io.BytesIO((self.folder / f"{key}.npz").read_bytes())) as file:
+            held = self._held.get(key) if self._held else None
+            content = held().tobytes() if held else (self.folder / f"{key}.npz").read_bytes()
+            with np.load(io.BytesIO(content)) as file:
                 arrays = dict(file)
             is_complete = json_value(arrays.pop("listing")) == [key, *arrays]
         except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
@@ -103,7 +108,21 @@ class CountCache:
             return
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, listing=json_array([key, *entry]), **entry)
-        (self.folder / f"{key}.npz").write_bytes(buffer.getvalue())
+        if self._held is None:
+            (self.folder / f"{key}.npz").write_bytes(buffer.getvalue())
+        else:
+            self._held[key] = self._spool.keep_array(np.frombuffer(buffer.getvalue(), np.uint8))
+
+    def hold(self) -> None:
+        """Keep new entries out of the folder until `release` vouches for them."""
+        self._held = {}
+
+    def release(self) -> None:
+        """Write the entries that were held."""
+        if self.folder is not None and self._held:
+            for key, load in self._held.items():
+                (self.folder / f"{key}.npz").write_bytes(load().tobytes())
+        self._held = None
 
     def sweep(self) -> None:
         """Delete the entries that this run had no use for."""

@@ -9,9 +9,14 @@ import numpy as np
 
 from tan_core.schema import Floats, Ints, Schema
 
-from ..encoding.hashing import MODULUS, mix
+from ..encoding.hashing import MODULUS
 from ..sources.arrays import count_codes
-from .sampling import level_ids
+from .sampling import SPARE_BITS, level_ids
+
+# A row's hash is a sum, so a plain total would not notice values that moved between rows. Each row
+# adds the product of two remainders instead, small enough for SQL to add up billions of them.
+CONTENT_MODULUS = 2**31
+CONTENT_PRIME = 2**31 - 1
 
 
 @dataclass
@@ -27,8 +32,11 @@ class Contents:
         """From rows with the hashes that `RowHasher` gives them."""
         counts = count_codes(labels, schema.target.size, weights)
         classes = {schema.classes[label]: counts[label].item() for label in np.flatnonzero(counts)}
-        with_class = mix(hashes + level_ids(schema.target).take(labels))
-        return cls(len(labels), Counter(classes), int(with_class.sum()))
+        with_class = (hashes + level_ids(schema.target).take(labels)) >> SPARE_BITS
+        products = with_class - with_class // CONTENT_PRIME * CONTENT_PRIME  # faster than `%`
+        products *= with_class
+        products &= CONTENT_MODULUS - 1
+        return cls(len(labels), Counter(classes), int(products.sum()))
 
     def add(self, other: Contents) -> None:
         """Take in more rows."""

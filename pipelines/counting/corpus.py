@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
@@ -36,12 +36,14 @@ from .tally import Tally, Wanted, tally_group
 from .tally_entries import entry_tally, tally_entry
 
 Result = TypeVar("Result")
-GROUPS_AT_ONCE = 32  # whose results are in memory together
 SMALLEST_DECAY = 2.0**-40  # so that every counted row stays visible in float64 counts
 
 
 class Corpus:
     """The partitions that a model is trained on. `fan_out` sends their work to workers."""
+
+    groups_at_once = 32  # whose results are in memory together
+    cache_salt = ""  # keeps apart the entries that were made in another way
 
     def __init__(
         self,
@@ -65,12 +67,7 @@ class Corpus:
             from ..encoding.tokens import Tokeniser  # it imports Polars, which is slow
 
             self._tokeniser = Tokeniser.of(settings)
-        if settings.half_life:
-            self._groups = each_alone(partitions)
-        elif cache or fan_out:
-            self._groups = small_ones_together(partitions)
-        else:
-            self._groups = [Group(tuple(partitions))]
+        self._groups = self._grouped(partitions, is_shared_out=bool(cache or fan_out))
         self._group_decays = decays(len(self._groups), settings.half_life)
         self.content_keys: list[str | None] = [None] * len(self._groups)
         if cache:
@@ -87,13 +84,8 @@ class Corpus:
         """The first pass. It also settles how columns whose type is in doubt are read, and which
         spellings are one value. Values that a `known` schema has keep their names, and a
         `weight_unit` that is given stays."""
-        total = Profile()
-        keys = [self._profile_key(position) for position in range(len(self._groups))]
-        arguments = (self.roles, self._tokeniser, self.request)
         with stage("profiling"):
-            profiles = self._gather(keys, _profile_group, arguments, entry_profile, profile_entry)
-            for profile, decay in zip(profiles, self._group_decays, strict=True):
-                total.add(profile, self.roles.target, decay)
+            total = self._total_profile()
         changes = retyped(total, self.roles, self._settings.column_bins)
         if changes:
             self._retyped += changes
@@ -120,29 +112,33 @@ class Corpus:
         self.decays = [decay * change for decay in self.decays]
         self._group_decays = [decay * change for decay in self._group_decays]
 
-    def tally(self, schema: Schema, wanted: Wanted) -> Tally:
-        """A later pass: the sum of every partition's tally, each times its decay."""
+    def tally(self, schema: Schema, wanted: Wanted, refresh: bool = False) -> Tally:
+        """A later pass: the sum of every partition's tally, each times its decay. `refresh` counts
+        even those that are in the cache."""
         wanted = replace(wanted, tokeniser=self._tokeniser)
         cells = np.zeros(total_cells(table_shapes(schema, wanted.scopes)))
         pool = SamplePool(schema, wanted.per_class)
         contents: list[Contents] = []
+        reach: dict[str, float] = {}
         # Two at least, so that workers overlap; more only while their tables fit in memory.
-        at_once = min(max(RETAINED_CELLS // max(len(cells), 1), 2), GROUPS_AT_ONCE)
+        at_once = min(max(RETAINED_CELLS // max(len(cells), 1), 2), self.groups_at_once)
         with stage("counting"):
             tallies = self._gather(
                 self._tally_keys(schema, wanted),
-                tally_group,
-                (self.roles, schema, wanted, self.request),
+                partial(self._tally_groups, schema=schema, wanted=wanted),
                 partial(entry_tally, schema=schema, wanted=wanted),
                 partial(tally_entry, schema=schema, wanted=wanted),
                 at_once,
+                refresh,
             )
             for tally, decay in zip(tallies, self._group_decays, strict=True):
                 cells += tally.cells if decay == 1 else tally.cells * decay
                 contents += tally.contents
+                for name, share in tally.reach.items():
+                    reach[name] = min(share, reach.get(name, share))
                 if tally.sample is not None:
                     pool.add(replace(tally.sample, copies=tally.sample.copies * decay))
-        return Tally(cells, pool.merged() if wanted.per_class else None, contents)
+        return Tally(cells, pool.merged() if wanted.per_class else None, contents, reach)
 
     def rows(self, schema: Schema) -> Iterator[Rows]:
         """Every encoded row, with its decay in its weight."""
@@ -151,6 +147,34 @@ class Corpus:
             for rows in encoded_rows(group, self.roles, schema, self.request):
                 weights = np.ones(len(rows)) if rows.weights is None else rows.weights
                 yield replace(rows, weights=weights * self._group_decays[position])
+
+    def settle(self) -> None:
+        """End the counting. Raises if the rows changed meanwhile and no pass could notice."""
+
+    def _grouped(self, partitions: Sequence[Partition], is_shared_out: bool) -> list[Group]:
+        if self._settings.half_life:
+            return each_alone(partitions)
+        return small_ones_together(partitions) if is_shared_out else [Group(tuple(partitions))]
+
+    def _total_profile(self, refresh: bool = False) -> Profile:
+        total = Profile()
+        keys = [self._profile_key(position) for position in range(len(self._groups))]
+        profiles = self._gather(
+            keys, self._profile_groups, entry_profile, profile_entry, self.groups_at_once, refresh
+        )
+        for profile, decay in zip(profiles, self._group_decays, strict=True):
+            total.add(profile, self.roles.target, decay)
+        return total
+
+    def _profile_groups(self, groups: Sequence[Group]) -> Iterable[Profile]:
+        calls = [(group, self.roles, self._tokeniser, self.request) for group in groups]
+        return self._fan_out(_profile_group, calls)
+
+    def _tally_groups(
+        self, groups: Sequence[Group], schema: Schema, wanted: Wanted
+    ) -> Iterable[Tally]:
+        calls = [(group, self.roles, schema, wanted, self.request) for group in groups]
+        return self._fan_out(tally_group, calls)
 
     def _read_as(self, roles: Roles) -> None:
         """Notes on how the rows were read before no longer hold."""
@@ -164,7 +188,7 @@ class Corpus:
 
     def _profile_key(self, position: int) -> str | None:
         content = self.content_keys[position]
-        return content and digest(content, self.roles, self._tokeniser)
+        return content and digest(content, self.roles, self._tokeniser, self.cache_salt)
 
     def _tally_keys(self, schema: Schema, wanted: Wanted) -> list[str | None]:
         if self._cache is None:
@@ -193,25 +217,24 @@ class Corpus:
     def _gather(
         self,
         keys: Sequence[str | None],
-        work: Callable[..., Result],
-        arguments: tuple[Any, ...],
+        work: Callable[[Sequence[Group]], Iterable[Result]],
         from_entry: Callable[[Entry], Result | None],
         to_entry: Callable[[Result], Entry],
-        at_once: int = GROUPS_AT_ONCE,
+        at_once: int,
+        refresh: bool,
     ) -> Iterator[Result]:
         """Each group's result in order, from the cache or by `work`, a few groups at a time."""
         for start in range(0, len(keys), at_once):
             positions = range(len(keys))[start : start + at_once]
             cached: dict[int, Result] = {}
             for position in positions:
-                entry = self._load(keys[position])
+                entry = None if refresh else self._load(keys[position])
                 result = None if entry is None else from_entry(entry)
                 if result is not None:
                     cached[position] = result
             missing = [position for position in positions if position not in cached]
             self._read.update(missing)
-            calls = [(self._groups[position], *arguments) for position in missing]
-            fresh = iter(self._fan_out(work, calls))
+            fresh = iter(work([self._groups[position] for position in missing]) if missing else ())
             for position in positions:
                 if position in cached:
                     yield cached.pop(position)

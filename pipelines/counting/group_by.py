@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,13 @@ class GroupBy:
     """Counts on tan's own threads, each with a single-threaded DuckDB cursor."""
 
     def __init__(self) -> None:
-        self._database = connect(threads=1)
         self._thread = threading.local()
         self._plain = logged(read_sql("counts/packed"))
         self._weighted = read_sql("counts/packed_weighted")
+
+    @cached_property
+    def _database(self) -> Any:
+        return connect(threads=1)
 
     def count(self, batches: Iterable[Rows], schema: Schema, scopes: Sequence[Scope]) -> Floats:
         """The tables of ascending scopes, end to end."""

@@ -18,18 +18,21 @@ from tan_core.sample import (
 )
 from tan_core.schema import Ints, Schema, Variable
 
-from ..encoding.hashing import IdSums, mix
+from ..encoding.hashing import IdSums
 from ..runtime.threads import in_order
 from ..sources.arrays import count_codes
 from .rows import Rows
 from .sampled_text import chosen_texts
 
 NO_LIMIT = np.uint64(2**64 - 1)
+# A hash uses only its high bits, so that SQL can add up 8,000 columns' ids in a signed integer.
+PATTERN_BITS = 50
+SPARE_BITS = 64 - PATTERN_BITS
 
 
 @lru_cache(maxsize=1024)
 def level_ids(variable: Variable) -> Ints:
-    """A 64-bit name for each level that stays the same when other levels are added."""
+    """A random number for each level that stays the same when other levels are added."""
     if variable.bins:
         names = [f"bin {position}" for position in range(variable.bins)]
     else:
@@ -39,18 +42,19 @@ def level_ids(variable: Variable) -> Ints:
     if variable.has_null:
         names.append("null")
     seed = xxhash.xxh3_64_intdigest(variable.name.encode())
-    return np.array([xxhash.xxh3_64_intdigest(name.encode(), seed) for name in names], np.uint64)
+    ids = np.array([xxhash.xxh3_64_intdigest(name.encode(), seed) for name in names], np.uint64)
+    return ids >> SPARE_BITS << SPARE_BITS
 
 
 class RowHasher:
-    """Hashes rows by their levels' ids, so a row keeps its hash when the schema gains levels."""
+    """Sums the ids of a row's levels, so a row keeps its hash when the schema gains levels."""
 
     def __init__(self, schema: Schema) -> None:
         self._sums = IdSums([level_ids(variable) for variable in schema.variables])
 
     def __call__(self, codes: Ints) -> Ints:
         """A hash for each row of codes shaped (attributes, rows)."""
-        return mix(self._sums(codes, codes.shape[1]))
+        return self._sums(codes, codes.shape[1])
 
 
 def sample_size(schema: Schema, has_text: bool) -> int:

@@ -45,6 +45,8 @@ class Tally:
     cells: Floats  # the tables of the scopes, end to end
     sample: Sample | None = None
     contents: list[Contents] = field(default_factory=list)  # of each partition
+    # Where a sample holds a class's patterns only so far: up to what share of all hashes.
+    reach: dict[str, float] = field(default_factory=dict)
 
 
 def tally_group(

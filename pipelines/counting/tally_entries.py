@@ -28,6 +28,7 @@ def tally_entry(tally: Tally, schema: Schema, wanted: Wanted) -> Entry:
         "filled": filled.astype(np.min_scalar_type(len(tally.cells))),
         "counts": tally.cells[filled],
         "contents": json_array(contents),
+        "reach": json_array(tally.reach),
     }
     if tally.sample is not None:
         for name, array in vars(tally.sample).items():
@@ -58,4 +59,5 @@ def entry_tally(entry: Entry, schema: Schema, wanted: Wanted) -> Tally | None:
         for rows, classes, hash_sum in json_value(entry["contents"]):
             contents.append(Contents(rows, Counter(classes), hash_sum))
     ids = np.split(entry["ids"], np.cumsum(sizes)[:-1])
-    return translate(Tally(cells, sample, contents), wanted.scopes, ids, schema)
+    reach = json_value(entry["reach"]) if wanted.per_class else {}
+    return translate(Tally(cells, sample, contents, reach), wanted.scopes, ids, schema)

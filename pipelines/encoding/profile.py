@@ -39,7 +39,7 @@ MAX_HUGE_VALUES = 4096  # a column with more is no list of codes
 WEIGHT_DECIMALS = 9  # so that the scale of the weights cannot move an edge by rounding
 FIRST_LOOK = 64  # values; among fractions, these few show that a column is not whole
 # Values decide, not the storage type: pandas keeps whole numbers as floats, dates as timestamps.
-_NARROWER: dict[str, tuple[ColumnType, float]] = {
+NARROWER: dict[str, tuple[ColumnType, float]] = {
     "number": ("integer", 1),
     "timestamp": ("date", DAY),
 }
@@ -59,6 +59,9 @@ class ColumnProfile:
     has_typed_fractions: bool = False  # some of the levels were stored as floats or decimals
     # The whole numbers past EXACT_FLOATS, up to one more than MAX_HUGE_VALUES of them.
     huge: list[int] = field(default_factory=list)
+    # Only a profile that was made in a warehouse has these.
+    is_padded: bool = False  # some of its texts are blank, or have spaces at their ends
+    withheld: str | None = None  # why its values were not fetched
 
     def add(
         self, other: ColumnProfile, positions: tuple[Ints, Ints], classes: int, buckets: int
@@ -69,6 +72,7 @@ class ColumnProfile:
         self.low = min(self.low, other.low)
         self.high = max(self.high, other.high)
         self.has_typed_fractions |= other.has_typed_fractions
+        self.is_padded |= other.is_padded
         self.huge = sorted({*self.huge, *other.huge})[: MAX_HUGE_VALUES + 1]
         if not self.overflowed:
             self.levels.update(other.levels)
@@ -101,7 +105,7 @@ class Profile:
         places = {label: position for position, label in enumerate(classes)}
         mine = np.array([places[label] for label in self.classes], np.intp)
         theirs = np.array([places[label] for label in other.classes], np.intp)
-        buckets = _buckets(len(self.columns | other.columns), len(classes))
+        buckets = sketch_buckets(len(self.columns | other.columns), len(classes))
         for name in self.columns | other.columns:
             column = self.columns.setdefault(name, ColumnProfile())
             column.add(
@@ -137,7 +141,7 @@ class Profile:
             self.tokens[name] = tokens.with_columns(tokens["n"] / unit)
 
 
-def _buckets(columns: int, classes: int) -> int:
+def sketch_buckets(columns: int, classes: int) -> int:
     """Sketches are coarser where there are many. Classes only grow as profiles merge, so the
     result still does not depend on the order."""
     if columns * classes > MAX_COLUMN_CLASSES:
@@ -167,7 +171,7 @@ def profile_rows(batches: Iterable[Batch], roles: Roles, tokeniser: Tokeniser | 
         if rows.weights is not None:
             profile.weights = WeightProfile.of(rows.weights, rows.labels, rows.classes)
         profile.target_types = {str(value_type(rows.table.column(0).type))}
-        buckets = _buckets(len(roles.attributes), len(rows.classes))
+        buckets = sketch_buckets(len(roles.attributes), len(rows.classes))
         for name in roles.attributes:
             array = one_chunk(rows.table.column(name))
             so_far = total.columns.get(name)
@@ -236,16 +240,17 @@ def _profile_numbers(
         weights = None if weights is None else weights[finite]
     if not profile.present:
         return ColumnProfile()
-    if kind in _NARROWER:
-        narrower, unit = _NARROWER[kind]
-        if _are_multiples(numbers[:FIRST_LOOK], unit) and _are_multiples(numbers, unit):
+    if kind in NARROWER:
+        narrower, unit = NARROWER[kind]
+        if are_multiples(numbers[:FIRST_LOOK], unit) and are_multiples(numbers, unit):
             kind = narrower
     profile.types = {kind}
     profile.sketch = sketch_numbers(numbers, labels, len(rows.classes), weights, shift, buckets)
     return profile
 
 
-def _are_multiples(numbers: Floats, unit: float) -> bool:
+def are_multiples(numbers: Floats, unit: float) -> bool:
+    """Whether every number is a whole number of units."""
     return bool((np.floor(numbers / unit) * unit == numbers).all())
 
 

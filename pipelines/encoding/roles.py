@@ -90,6 +90,8 @@ class Roles:
     declared: tuple[str, ...] = ()  # categorical by a setting or by their type: words stay apart
     dropped_classes: tuple[str, ...] = ()  # as spelled; their rows count as unlabelled
     inputs: tuple[str, ...] = ()  # the attributes and texts together, in the source's order
+    # The attributes whose values must not leave a warehouse, and why.
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(

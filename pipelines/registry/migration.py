@@ -10,4 +10,5 @@ def current_lineage(lineage: dict[str, Any], format_version: int) -> dict[str, A
     if format_version > 1:
         return lineage
     partitions = [{"name": name} for name in lineage.get("units", ())]
-    return lineage | {"partitions": partitions, "source_identity": lineage.get("source")}
+    identity = lineage.get("source")
+    return lineage | {"partitions": partitions, "source_identity": identity, "holdout_rule": 1}

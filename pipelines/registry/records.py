@@ -71,11 +71,14 @@ class Lineage(Record):
     counted: list[str] = []  # the partitions that were read, as opposed to found in the cache
     digests: list[str | None] = []  # their keys in the cache
     holdout: float = 0.0
+    holdout_rule: Literal[1, 2] = 2  # the format whose hash chose those rows
     columns: list[str] = []  # whose values choose the held-out rows, if there are no keys
     read_as: dict[str, Literal["text", "number"]] = {}
     attributes: list[str] = []  # in the source's order, by which unnamed values are read
     weight_unit: float = 1.0  # the weight that the counts take for one row
     bins: dict[str, BinState] = {}
+    bin_medians: dict[str, list[float | None]] = {}  # what sampling and imputing write for a bin
+    stored_names: dict[str, str] = {}  # the source's own name for a column, where that differs
     bins_status: str | None = None
     notes: list[str] = []
     gates: list[Verdict] = []

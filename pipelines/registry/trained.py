@@ -66,7 +66,9 @@ class Trained:
     @property
     def holdout(self) -> Holdout:
         """The rule by which rows were kept out of its training."""
-        return Holdout(self.lineage.holdout, tuple(self.settings.key), tuple(self.lineage.columns))
+        lineage = self.lineage
+        keys = tuple(self.settings.key)
+        return Holdout(lineage.holdout, keys, tuple(lineage.columns), lineage.holdout_rule)
 
     def bag(self, member: int) -> int:
         """The bag whose counts a member of the model was estimated from."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +20,11 @@ from ..runtime.sql_files import read_sql
 from ..runtime.threads import in_order
 from .arrays import column_type, keep_rows, one_chunk, to_distinct, to_numbers
 from .fragment import DerivedFragment, Fragment
-from .key_types import key_text
+from .key_types import as_key, key_text
+from .lots import GOLDEN_STEP, LOTS, draw_lots
 from .request import Batch, Request
 from .row_bits import RowBits
 from .source import Source
-
-# A row's hash draws one of these lots, and the lowest are held out.
-LOTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,12 @@ class Holdout:
     keys: tuple[str, ...]
     # Without keys, the columns whose values choose. They stay fixed when the source gains more.
     columns: tuple[str, ...]
+    rule: Literal[1, 2] = 2  # the format whose hash draws the lots; SQL can follow only the second
+
+    @property
+    def lots(self) -> int:
+        """How many of the lots are held out."""
+        return round(self.share * LOTS)
 
     def training_rows(self, source: Source) -> Source:
         """The source without the held-out rows."""
@@ -49,7 +54,8 @@ class Holdout:
 
     def chooses_like(self, other: Holdout) -> bool:
         """Whether the smaller of the two shares lies within the larger."""
-        return self.keys == other.keys and (bool(self.keys) or self.columns == other.columns)
+        has_same_columns = bool(self.keys) or self.columns == other.columns
+        return self.rule == other.rule and self.keys == other.keys and has_same_columns
 
 
 class SplitFragment(DerivedFragment):
@@ -58,9 +64,9 @@ class SplitFragment(DerivedFragment):
     def __init__(self, inner: Fragment, holdout: Holdout, held_out: bool) -> None:
         self.keys = _own_names(inner, holdout.keys)
         self.hashed = self.keys or _own_names(inner, holdout.columns)
-        self.lots = round(holdout.share * LOTS)
+        self.holdout = holdout
         self.held_out = held_out
-        super().__init__(inner, f"{self.hashed} {self.lots} {held_out}")
+        super().__init__(inner, f"{self.hashed} {holdout.rule} {holdout.lots} {held_out}")
 
     def read(self, request: Request) -> Iterable[Batch]:
         return self._by_keys(request) if self.keys else self._by_values(request)
@@ -68,7 +74,8 @@ class SplitFragment(DerivedFragment):
     def _by_keys(self, request: Request) -> Iterator[Batch]:
         def pick(batch: Batch) -> pa.Table:
             table = batch()
-            is_held = row_hashes(_hashable_keys(table.select(self.keys))) % LOTS < self.lots
+            lots, _ = self._draw(table.select(self.keys))
+            is_held = lots < self.holdout.lots
             return keep_rows(table.select(request.columns), is_held == self.held_out)
 
         columns = tuple(dict.fromkeys([*request.columns, *self.keys]))
@@ -82,7 +89,7 @@ class SplitFragment(DerivedFragment):
         columns = tuple(sorted(self.inner.columns))
         as_written = [name for name in columns if not self._is_hashed_as_typed(name)]
         verbatim = Request(columns, dict.fromkeys(as_written, "verbatim")).sharing(request)
-        choice = (self.inner, self.lots, tuple(self.hashed))
+        choice = (self.inner, self.holdout, tuple(self.hashed))
         held = request.memo.remember(choice, lambda: self._held_bits(verbatim))
         read_as = dict(verbatim.read_as)
         for name in request.columns:
@@ -94,6 +101,16 @@ class SplitFragment(DerivedFragment):
             yield partial(keep_rows, table.select(request.columns), is_held == self.held_out)
             start += len(table)
 
+    def _draw(self, table: pa.Table) -> tuple[Ints, Ints]:
+        """Each row's lot, and a hash that tells different rows apart."""
+        if self.holdout.rule == 1:
+            hashes = row_hashes(_hashable_keys(table) if self.keys else table)
+            return hashes % LOTS, hashes
+        for position, name in enumerate(table.column_names):
+            if self.keys and self.declared_types.get(name) == "decimal":
+                table = table.set_column(position, name, as_key(one_chunk(table[name]), "decimal"))
+        return draw_lots(table)
+
     def _is_hashed_as_typed(self, column: str) -> bool:
         """Whether its name occurs in a filter. Stored versions chose their rows by this rule."""
         name = column.casefold().replace('"', '""')
@@ -102,22 +119,24 @@ class SplitFragment(DerivedFragment):
     def _held_bits(self, verbatim: Request) -> RowBits:
         """A bit for each row, set where it is held out."""
 
-        def hash_batch(batch: Batch) -> Ints:
-            return row_hashes(batch().select(self.hashed))
+        def draw_batch(batch: Batch) -> tuple[Ints, Ints]:
+            return self._draw(batch().select(self.hashed))
 
-        layout = pa.schema({"row": pa.int64(), "hash": pa.uint64()})
+        layout = pa.schema({"row": pa.int64(), "lot": pa.int32(), "hash": pa.uint64()})
         kept = []
         rows = 0
-        for hashes in in_order(hash_batch, self.inner.batches(verbatim)):
-            numbered = pa.table([np.arange(rows, rows + len(hashes)), hashes], layout)
+        for lots, hashes in in_order(draw_batch, self.inner.batches(verbatim)):
+            numbered = pa.table([np.arange(rows, rows + len(hashes)), lots, hashes], layout)
             kept.append(verbatim.spool.keep_table(numbered))
             rows += len(hashes)
         bits = RowBits()
         batches = (batch for load in kept for batch in load().to_batches())
         with connect() as connection:
             connection.register("hashed", pa.RecordBatchReader.from_batches(layout, batches))
-            query = logged(read_sql("counts/held_out").format(lots=self.lots))
-            for batch in connection.sql(query).to_arrow_reader():
+            query = read_sql("counts/held_out").format(
+                step=GOLDEN_STEP, lots=LOTS, held=self.holdout.lots
+            )
+            for batch in connection.sql(logged(query)).to_arrow_reader():
                 bits.set(batch["row"].to_numpy())
         return bits
 
@@ -137,7 +156,7 @@ def _hashable_keys(keys: pa.Table) -> pa.Table:
 
 
 def row_hashes(table: pa.Table) -> Ints:
-    """These must never change: stored versions are audited and compared by them."""
+    """These must never change: versions of format 1 chose their held-out rows by them."""
     hashes = np.zeros(len(table), np.uint64)
     for array in map(one_chunk, table.columns):
         if column_type(array.type) in NUMERIC_TYPES:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from tan_core.bin_values import bin_medians
 from tan_core.copies import usual_copies
 from tan_core.counts import RETAINED_CELLS, Counts
 from tan_core.dependence import Dependence
@@ -16,14 +17,17 @@ from tan_core.text_terms import unweighted
 
 from ..config.commands import FitSettings
 from ..counting.bootstrap import Patterns, Replicate
+from ..counting.cache import CountCache
 from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.sampling import sample_size
 from ..encoding.design import BinState, Design, design
 from ..encoding.profile import Profile
+from ..encoding.roles import Roles
 from ..registry.records import Lineage, TrainedPartition
 from ..registry.trained import Trained
-from ..runtime.threads import in_order
+from ..runtime.threads import FanOut, in_order
 from ..scoring.observed import REFERENCE_PER_CLASS
+from ..sources.renamed import stored_names
 from ..sources.source import Source
 from .assemble import assemble
 from .limits import refuse_too_large
@@ -47,15 +51,37 @@ class Fitting:
 def fit_source(source: Source, settings: FitSettings) -> Trained:
     """All three stages, without a cache."""
     settings, roles = resolve(settings, source)
-    corpus = Corpus(source.by_file().partitions, roles, settings)
+    corpus = open_corpus(source, roles, settings)
     trained = learn_stage(count_stage(profile_stage(corpus, settings, {})))
+    corpus.settle()
     return from_source(trained, source)
+
+
+def open_corpus(
+    source: Source,
+    roles: Roles,
+    settings: FitSettings,
+    cache: CountCache | None = None,
+    fan_out: FanOut | None = None,
+) -> Corpus:
+    """The source's partitions, to be counted here or in their database."""
+    partitions = source.by_file().partitions
+    if not settings.in_warehouse:
+        return Corpus(partitions, roles, settings, cache, fan_out)
+    from ..counting.warehouse.corpus import WarehouseCorpus
+
+    return WarehouseCorpus(partitions, roles, settings, cache)
 
 
 def from_source(trained: Trained, source: Source) -> Trained:
     """The model, with its source in its lineage."""
     notes = [*source.notes, *trained.lineage.notes]
-    return trained.with_lineage(source=source.name, source_identity=source.identity, notes=notes)
+    return trained.with_lineage(
+        source=source.name,
+        source_identity=source.identity,
+        stored_names=stored_names(source.fragments[-1], source.columns),
+        notes=notes,
+    )
 
 
 def profile_stage(
@@ -200,5 +226,18 @@ def _lineage(fitting: Fitting) -> Lineage:
         attributes=list(corpus.roles.inputs),
         weight_unit=corpus.weight_unit,
         bins=fitting.design.bins,
+        bin_medians=_bin_medians(fitting),
         notes=list(dict.fromkeys(corpus.request.notes)),
     )
+
+
+def _bin_medians(fitting: Fitting) -> dict[str, list[float | None]]:
+    """Only a true network can draw rows."""
+    if fitting.settings.chosen_estimator == "weighted":
+        return {}
+    medians = {}
+    for variable in fitting.design.schema.variables:
+        sketch = fitting.profile.columns[variable.name].sketch
+        if variable.edges is not None and sketch is not None:
+            medians[variable.name] = bin_medians(sketch, variable.edges)
+    return medians

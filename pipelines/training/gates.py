@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tan_core.errors import TanError
+from tan_core.metrics import Metrics
 
 from ..config.commands import TrainSettings
 from ..config.source import SourceSettings, TextFileSettings
@@ -26,6 +27,8 @@ DEFAULT_REGRESSION = 0.01
 ROUNDING = 1e-12
 # Each gate on held-out rows, and the metric that it limits.
 METRIC_GATES = {"min_accuracy": "accuracy", "min_auc": "auc", "max_log_loss": "log_loss"}
+
+Measure = Callable[[Trained, Sequence[Fragment]], Metrics]
 
 
 def check_gates(
@@ -50,9 +53,9 @@ def _on_held_out_rows(
     candidate: Trained, current: Trained | None, source: Source, settings: TrainSettings
 ) -> tuple[Measurements, list[Verdict]]:
     verdicts = []
-    fetched = Request(())  # so that both models score one fetch of the rows
+    measured_by = _measuring(candidate, settings)
     with _held_out(candidate, current, source, settings) as (held_out, fair):
-        measured = measure(Predictor(candidate), held_out, candidate.settings.weight, fetched)
+        measured = measured_by(candidate, held_out)
         metrics = describe(measured, candidate.model.schema.target)
         for name, metric in METRIC_GATES.items():
             limit = getattr(settings, name)
@@ -60,8 +63,24 @@ def _on_held_out_rows(
                 verdicts.append(_within_limit(name, metrics[metric], limit))
         if current is not None:
             known_loss = metrics["log_loss"] if fair == held_out else None
-            verdicts.append(_no_worse(candidate, current, fair, known_loss, settings, fetched))
+            verdicts.append(_no_worse(candidate, current, fair, known_loss, settings, measured_by))
     return metrics, verdicts
+
+
+def _measuring(candidate: Trained, settings: TrainSettings) -> Measure:
+    """Either model is measured on the candidate's classes and weights."""
+    weight = candidate.settings.weight
+    target = candidate.model.schema.target
+    fetched = Request(())  # so that both models score one fetch of the rows
+
+    def measured_by(trained: Trained, rows: Sequence[Fragment]) -> Metrics:
+        if settings.in_warehouse and not settings.validation:
+            from ..evaluation.in_warehouse import measure_in_warehouse
+
+            return measure_in_warehouse(trained, rows, weight, target, candidate.positive)
+        return measure(Predictor(trained), rows, weight, fetched, target, candidate.positive)
+
+    return measured_by
 
 
 @contextmanager
@@ -93,7 +112,7 @@ def _no_worse(
     rows: Sequence[Fragment],
     known_loss: float | None,
     settings: TrainSettings,
-    fetched: Request,
+    measured_by: Measure,
 ) -> Verdict:
     """The gate against the current version, on rows that neither trained on."""
 
@@ -101,7 +120,6 @@ def _no_worse(
         return Verdict(name="max_regression", passed=None, detail=why)
 
     target = candidate.model.schema.target
-    weight = candidate.settings.weight
     old_target = current.model.schema.target.name
     if settings.rename.get(old_target, old_target) != target.name:
         return skipped("the current version has another target")
@@ -111,12 +129,12 @@ def _no_worse(
     if rows and gone:
         return skipped(f"the current version needs {gone[0]!r}; if it was renamed, set rename")
     try:
-        theirs = measure(predictor, rows, weight, fetched, target, candidate.positive)
+        theirs = measured_by(current, rows)
     except TanError as error:
         raise type(error)(f"the current version cannot score the held-out rows: {error}") from error
     if not theirs.rows:
         return skipped("the current version may have trained on every held-out row")
-    loss = known_loss or measure(Predictor(candidate), rows, weight, fetched).summary()["log_loss"]
+    loss = known_loss or measured_by(candidate, rows).summary()["log_loss"]
     current_loss = theirs.summary()["log_loss"]
     assert loss is not None and current_loss is not None
     allowed = DEFAULT_REGRESSION if settings.max_regression is None else settings.max_regression

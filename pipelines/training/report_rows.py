@@ -38,8 +38,9 @@ def on_given_rows(trained: Trained, data: Any, settings: SourceSettings) -> Find
 
 
 def from_training_source(trained: Trained) -> Findings:
-    """The version's held-out figures, or else cross-validation of its settings on its source."""
-    if not trained.settings.source:
+    """The version's held-out figures, or else cross-validation of its settings on its source.
+    Rows that were counted in a warehouse stay there."""
+    if not trained.settings.source or trained.settings.in_warehouse:
         return Findings(_held_out(trained))
     reading = trained.settings.only(SourceSettings)
     performance = _held_out(trained)

@@ -7,6 +7,7 @@ from tan_core.errors import TanError
 from ..config.commands import FitSettings
 from ..encoding.roles import Roles, declared_categorical, resolve_names
 from ..runtime.location import portable
+from ..sources.in_warehouse import require_warehouse
 from ..sources.source import Source
 from ..sources.window import Window
 
@@ -17,6 +18,8 @@ def resolve(settings: FitSettings, source: Source) -> tuple[FitSettings, Roles]:
     if not source.partitions:
         cause = "the filter leaves no rows" if source.unselected else "it has no rows"
         raise TanError(f"{source.name}: {cause}")
+    if settings.in_warehouse:
+        require_warehouse(source)
     changes = resolve_names(settings, source)
     if settings.source:
         changes["source"] = portable(settings.source)

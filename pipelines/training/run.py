@@ -30,7 +30,7 @@ from ..runtime.threads import FanOut
 from ..sources.holdout import Holdout
 from ..sources.opening import open_source
 from ..sources.source import Source
-from .fit import Fitting, count_stage, from_source, learn_stage, profile_stage
+from .fit import Fitting, count_stage, from_source, learn_stage, open_corpus, profile_stage
 from .gates import check_gates
 from .resolve import resolve
 
@@ -100,7 +100,7 @@ def train(
         fitting = step("count", partial(count_stage, fitting))
         trained = step("learn", partial(_learn, run, fitting, bins_status))
         files = step("audit", partial(_audited_files, trained))
-        trained = step("gates", partial(check_gates, trained, registry, source, settings))
+        trained = step("gates", partial(_gates, run, trained, fitting.corpus))
         pruning = step("publish", partial(_publish, run, trained, files, log))
     is_current = settings.promote and not trained.lineage.rejected
     seconds = time.perf_counter() - started
@@ -110,18 +110,22 @@ def train(
 def _holdout(
     settings: TrainSettings, resolved: FitSettings, source: Source, current: Manifest | None
 ) -> Holdout:
-    """The same columns go on choosing while the source has them, so held-out rows stay so."""
-    columns = sorted(source.columns)
-    earlier = current.lineage.columns if current and current.lineage.holdout else []
-    if earlier and {settings.rename.get(name, name) for name in earlier} <= set(columns):
-        columns = earlier
-    return Holdout(settings.held_out_share, tuple(resolved.key), tuple(columns))
+    """The same rule and columns go on choosing while they can, so held-out rows stay so."""
+    holdout = Holdout(settings.held_out_share, tuple(resolved.key), tuple(sorted(source.columns)))
+    if current is None or not current.lineage.holdout:
+        return holdout
+    earlier = current.lineage.columns
+    if earlier and {settings.rename.get(name, name) for name in earlier} <= set(source.columns):
+        holdout = replace(holdout, columns=tuple(earlier))
+    if settings.in_warehouse:  # SQL cannot follow the rule of format 1
+        return holdout
+    return replace(holdout, rule=current.lineage.holdout_rule)
 
 
 def _profile(run: _Run, fan_out: FanOut | None) -> tuple[Fitting, str | None]:
     """Also gives what became of the current version's bins, in words."""
-    partitions = run.holdout.training_rows(run.source).by_file().partitions
-    corpus = Corpus(partitions, run.roles, run.resolved, run.cache, fan_out)
+    rows = run.holdout.training_rows(run.source)
+    corpus = open_corpus(rows, run.roles, run.resolved, run.cache, fan_out)
     if run.current is None or not run.current.lineage.bins:
         return profile_stage(corpus, run.resolved, {}), None
     cause = _cause_to_refit_bins(run, run.current, corpus)
@@ -152,6 +156,7 @@ def _learn(run: _Run, fitting: Fitting, bins_status: str | None) -> Trained:
     return trained.with_lineage(
         model_id=run.registry.model_id() or trained.version,
         holdout=run.holdout.share,
+        holdout_rule=run.holdout.rule,
         columns=list(run.holdout.columns),
         bins_status=bins_status,
     )
@@ -161,6 +166,13 @@ def _audited_files(trained: Trained) -> dict[str, pa.Table]:
     files = to_files(trained)
     require_passed(audit_files(files))
     return files
+
+
+def _gates(run: _Run, trained: Trained, corpus: Corpus) -> Trained:
+    """These are the last to read the source."""
+    trained = check_gates(trained, run.registry, run.source, run.settings)
+    corpus.settle()
+    return trained
 
 
 def _publish(run: _Run, trained: Trained, files: dict[str, pa.Table], log: Log) -> Pruning:

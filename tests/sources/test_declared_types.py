@@ -134,8 +134,11 @@ def test_uuid_keys_hold_out_the_rows_that_their_text_does():
     by_key = Holdout(0.2, ("id",), ())
     rows = held_out(pa.array(keys, pa.uuid()), by_key)
     assert 340 < len(rows) < 460 and rows == held_out(list(map(str, keys)), by_key)
-    # Without keys, a UUID has never had a say.
     by_values = Holdout(0.2, (), ("id", "n"))
+    rows = held_out(pa.array(keys, pa.uuid()), by_values)
+    assert rows == held_out(list(map(str, keys)), by_values)
+    # In format 1, a UUID that is no key had no say.
+    by_values = Holdout(0.2, (), ("id", "n"), rule=1)
     assert held_out(pa.array(keys, pa.uuid()), by_values) == held_out(pa.nulls(2000), by_values)
 
 

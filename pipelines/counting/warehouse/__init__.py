@@ -1,0 +1,1 @@
+"""Profiling, counting and sampling as SQL in the source's own database."""

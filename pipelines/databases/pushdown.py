@@ -1,0 +1,208 @@
+"""The SQL that counting inside a database needs beyond its dialect, exact to the bit."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+
+from tan_core.errors import TanError
+
+from .dialect import Dialect
+
+MANTISSA_BITS = 52
+MAGNITUDE = 2**63 - 1  # all the bits of a float but its sign
+INFINITY_BITS = 0x7FF << MANTISSA_BITS
+INLINE_VALUES = 32  # a CASE tries its values one by one, so longer lists are looked up
+
+
+class Pushdown:
+    """Methods take expressions and give one. What is written here is left to SQLGlot."""
+
+    # Ends a subquery whose columns must be computed once, and not again in each use of them.
+    fence = ""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
+    def real(self, number: str) -> str:
+        """An integer or a float as a float64."""
+        return f"CAST({number} AS {self.dialect.double})"
+
+    def whole(self, number: str) -> str:
+        """A whole number as an int64."""
+        return f"CAST({number} AS BIGINT)"
+
+    def bit_and(self, whole: str, mask: int) -> str:
+        """Of two's complement integers."""
+        return self.dialect.written("(({0}) & ({1}))", whole, str(mask))
+
+    def quotient(self, whole: str, divisor: str) -> str:
+        """Of two integers that are not negative, without the remainder."""
+        return self.dialect.written("(({0}) // ({1}))", whole, divisor)
+
+    def order_key(self, real: str) -> str:
+        """A float's bits as an integer that sorts as the floats do, as in `tan_core.sketch`.
+        NULL for NaN."""
+        magnitude = self._magnitude_bits(real)
+        return (
+            f"CASE WHEN {self.dialect.is_missing_real(real)} THEN NULL"
+            f" WHEN {real} < 0 THEN -1 - {magnitude} ELSE {magnitude} END"
+        )
+
+    def _magnitude_bits(self, real: str) -> str:
+        """By arithmetic, for engines that cannot show a float's bits."""
+        size = f"abs({real})"
+        two = self.real("2")
+        # The margin keeps a rounded logarithm from falling short. It may overshoot by one, and
+        # then `scaled` is just below 1, where the second form of the mantissa is the lesser.
+        exponent = f"least(floor(ln({size}) / ln({two}) + 1e-9), 1023)"
+        scaled = f"({size} / power({two}, {exponent}))"
+        mantissa = self.whole(f"least({scaled}, {scaled} * 2 - 1) * {2**MANTISSA_BITS}")
+        subnormal = self.whole(f"{size} * power({two}, 537) * power({two}, 537)")
+        return (
+            f"CASE WHEN {size} < power({two}, -1022) THEN {subnormal}"
+            f" WHEN {size} > {self.real(repr(1.7976931348623157e308))} THEN {INFINITY_BITS}"
+            f" ELSE {self.whole(f'{exponent} + 1022')} * {2**MANTISSA_BITS} + {mantissa} END"
+        )
+
+    def seconds(self, timestamp: str) -> str:
+        """From 1970 to a timestamp in UTC, as the float nearest to its microseconds."""
+        microseconds = self.dialect.written("epoch_us({0})", timestamp)
+        return f"({self.real(microseconds)} / 1e6)"
+
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether a text matches a pattern that is anchored at both ends."""
+        return self.dialect.written("regexp_matches({0}, {1})", text, self.dialect.literal(pattern))
+
+    def choose(self, code: str, numbers: Sequence[int]) -> str:
+        """The number at a position, counted from 0."""
+        return f"[{','.join(map(str, numbers))}][{code} + 1]"
+
+    def code(self, text: str, codes: Mapping[str, int], otherwise: int) -> str:
+        """The code of a text that is not NULL."""
+        if not codes:
+            return str(otherwise)
+        if len(codes) > INLINE_VALUES:
+            return f"coalesce({self._looked_up(text, codes)}, {otherwise})"
+        literal = self.dialect.literal
+        cases = " ".join(f"WHEN {literal(value)} THEN {code}" for value, code in codes.items())
+        return f"CASE {text} {cases} ELSE {otherwise} END"
+
+    def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
+        values = ",".join(map(self.dialect.literal, codes))
+        position = f"enum_code(TRY_CAST({text} AS ENUM({values})))"
+        return self.choose(f"CAST({position} AS INTEGER)", list(codes.values()))
+
+    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+        """A query that turns each of the `rows` into one for each number, in the column `name`."""
+        return f"SELECT {kept}, unnest([{', '.join(numbers)}]) AS {name} FROM ({rows}) AS spread"
+
+
+class DuckDBPushdown(Pushdown):
+    """See `Pushdown` for what each method gives."""
+
+    def _magnitude_bits(self, real: str) -> str:
+        return f"CAST(CAST(abs({real}) AS BIT) AS BIGINT)"
+
+
+class PostgresPushdown(Pushdown):
+    """See `Pushdown` for what each method gives."""
+
+    fence = " OFFSET 0"
+
+    def quotient(self, whole: str, divisor: str) -> str:
+        return f"(({whole}) / ({divisor}))"
+
+    def _magnitude_bits(self, real: str) -> str:
+        return self.whole(f"CAST('x' || encode(float8send(abs({real})), 'hex') AS BIT(64))")
+
+    def seconds(self, timestamp: str) -> str:
+        return self.real(f"extract(epoch FROM {timestamp})")
+
+    def choose(self, code: str, numbers: Sequence[int]) -> str:
+        return f"(CAST('{{{','.join(map(str, numbers))}}}' AS BIGINT[]))[{code} + 1]"
+
+    def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
+        table = self.dialect.literal(json.dumps(codes, ensure_ascii=False))
+        return f"CAST(CAST({table} AS jsonb) ->> {text} AS INTEGER)"
+
+    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+        array = f"ARRAY[{', '.join(numbers)}]"
+        return f"SELECT {kept}, unnest({array}) AS {name} FROM ({rows}) AS spread"
+
+
+class ClickHousePushdown(Pushdown):
+    """See `Pushdown` for what each method gives. Its casts refuse NULL, unlike its functions."""
+
+    def real(self, number: str) -> str:
+        return f"toFloat64({number})"
+
+    def whole(self, number: str) -> str:
+        return f"toInt64({number})"
+
+    def bit_and(self, whole: str, mask: int) -> str:
+        return f"bitAnd({whole}, toInt64({mask}))"
+
+    def _magnitude_bits(self, real: str) -> str:
+        return f"reinterpretAsInt64(abs({real}))"
+
+    def code(self, text: str, codes: Mapping[str, int], otherwise: int) -> str:
+        if not codes:
+            return str(otherwise)
+        values = ",".join(map(self.dialect.literal, codes))
+        return f"transform({text}, [{values}], {list(codes.values())}, {otherwise})"
+
+    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+        return f"SELECT {kept}, arrayJoin([{', '.join(numbers)}]) AS {name} FROM ({rows}) AS spread"
+
+
+class SparkPushdown(Pushdown):
+    """See `Pushdown` for what each method gives."""
+
+    def choose(self, code: str, numbers: Sequence[int]) -> str:
+        return f"array({','.join(map(str, numbers))})[{code}]"
+
+    def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
+        pairs = ",".join(f"{self.dialect.literal(value)},{code}" for value, code in codes.items())
+        return f"try_element_at(map({pairs}), {text})"
+
+    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+        array = f"array({', '.join(numbers)})"
+        return f"SELECT {kept}, explode({array}) AS {name} FROM ({rows}) AS spread"
+
+
+class SnowflakePushdown(Pushdown):
+    """See `Pushdown` for what each method gives."""
+
+    def quotient(self, whole: str, divisor: str) -> str:
+        return self.whole(f"(({whole}) - ({whole}) % ({divisor})) / ({divisor})")
+
+    def choose(self, code: str, numbers: Sequence[int]) -> str:
+        return self.whole(f"get([{','.join(map(str, numbers))}], {code})")
+
+    def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
+        table = self.dialect.literal(json.dumps(codes, ensure_ascii=False))
+        return self.whole(f"get(parse_json({table}), {text})")
+
+    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+        flattened = f"LATERAL FLATTEN(input => [{', '.join(numbers)}]) AS flattened"
+        number = self.whole("flattened.value")
+        return f"SELECT {kept}, {number} AS {name} FROM ({rows}) AS spread, {flattened}"
+
+
+PUSHDOWNS: dict[str, type[Pushdown]] = {
+    "duckdb": DuckDBPushdown,
+    "postgres": PostgresPushdown,
+    "clickhouse": ClickHousePushdown,
+    "spark": SparkPushdown,
+    "databricks": SparkPushdown,
+    "snowflake": SnowflakePushdown,
+}
+
+
+def pushdown(dialect: object) -> Pushdown:
+    """Raises for a database that tan only fetches rows from."""
+    name = getattr(dialect, "name", "")
+    if name not in PUSHDOWNS or not isinstance(dialect, Dialect):
+        raise TanError(f"in_warehouse works on {', '.join(PUSHDOWNS)}, but not on {name}")
+    return PUSHDOWNS[name](dialect)
