@@ -146,6 +146,8 @@ class FitKeywords(SourceKeywords, total=False):
     """Halve the weight of rows for every this many later partitions."""
     label_lag: int | None
     """Leave out this many days up to as_of, whose labels may yet change."""
+    in_warehouse: bool
+    """Count in the source's database, and fetch only aggregates."""
 
 
 class TrainKeywords(FitKeywords, total=False):
