@@ -67,8 +67,10 @@ class Pushdown:
 
     def seconds(self, timestamp: str) -> str:
         """From 1970 to a timestamp in UTC, as the float nearest to its microseconds."""
-        microseconds = self.dialect.written("epoch_us({0})", timestamp)
-        return f"({self.real(microseconds)} / 1e6)"
+        return f"({self.real(self._microseconds(timestamp))} / 1e6)"
+
+    def _microseconds(self, timestamp: str) -> str:
+        return f"epoch_us({timestamp})"
 
     def matches(self, text: str, pattern: str) -> str:
         """Whether a text matches a pattern that is anchored at both ends."""
@@ -146,6 +148,9 @@ class ClickHousePushdown(Pushdown):
     def _magnitude_bits(self, real: str) -> str:
         return f"reinterpretAsInt64(abs({real}))"
 
+    def _microseconds(self, timestamp: str) -> str:
+        return f"toUnixTimestamp64Micro({timestamp})"
+
     def code(self, text: str, codes: Mapping[str, int], otherwise: int) -> str:
         if not codes:
             return str(otherwise)
@@ -158,6 +163,9 @@ class ClickHousePushdown(Pushdown):
 
 class SparkPushdown(Pushdown):
     """See `Pushdown` for what each method gives."""
+
+    def _microseconds(self, timestamp: str) -> str:
+        return f"timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {timestamp})"
 
     def choose(self, code: str, numbers: Sequence[int]) -> str:
         return f"array({','.join(map(str, numbers))})[{code}]"
@@ -176,6 +184,9 @@ class SnowflakePushdown(Pushdown):
 
     def quotient(self, whole: str, divisor: str) -> str:
         return self.whole(f"(({whole}) - ({whole}) % ({divisor})) / ({divisor})")
+
+    def _microseconds(self, timestamp: str) -> str:
+        return f"date_part(epoch_microsecond, {timestamp})"
 
     def choose(self, code: str, numbers: Sequence[int]) -> str:
         return self.whole(f"get([{','.join(map(str, numbers))}], {code})")

@@ -22,7 +22,7 @@ from ..sources.selection import Selection
 from .measure import class_places
 
 # Rows rank as tied if their log odds round to the same one of so many steps in a unit.
-RANKING_STEPS = 1024
+RANKING_STEPS = 128
 SUMS = -1  # in place of a ranked class: the rows that give every other metric
 
 

@@ -195,7 +195,7 @@ def train_both_ways(warehouse, folder, **settings):
         model = folder / name
         reports.append(tan.train(warehouse.url, model=model, in_warehouse=in_warehouse, **settings))
     there, here = tan.load(folder / "there"), tan.load(folder / "here")
-    assert_same_model(there, here, with_more(days(9)), exact="half_life" not in settings)
+    assert_same_model(there, here, with_more(days(9)).with_columns(p="plan"), exact="half_life" not in settings)
     return there.trained.lineage, here.trained.lineage
 
 
@@ -240,7 +240,7 @@ def test_a_tables_life(warehouse, tmp_path, small_sample):
 def test_what_is_fetched_stops_growing_with_the_rows(warehouse, tmp_path, fetched, small_sample):
     batches = fetched(warehouse.url)
     sizes = []
-    for count in (20_000, 80_000):
+    for count in (60_000, 240_000):
         rows = churn(count).with_columns(email=pl.format("person{}@example.com", "id"))
         table = f"events{count}"
         warehouse.load(table, rows.with_columns(pl.col("id") + 987_650_000))
@@ -250,7 +250,7 @@ def test_what_is_fetched_stops_growing_with_the_rows(warehouse, tmp_path, fetche
         sizes.append(sum(batch.nbytes for batch in batches))
         everything = str([batch.to_pydict() for batch in batches])
         assert "example.com" not in everything and " 98765" not in everything
-    assert sizes[1] < 1.25 * sizes[0]
+    assert sizes[1] < 1.1 * sizes[0]
 
 
 def test_a_change_during_the_run_is_noticed_and_not_cached(clickhouse, tmp_path, monkeypatch):
