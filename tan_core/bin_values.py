@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def _middles(variable: Variable) -> list[float]:
     if not edges:
         return [0.0]
     middles = [edges[0]]
-    for low, high in zip(edges, edges[1:], strict=False):
+    for low, high in pairwise(edges):
         middle = low / 2 + high / 2
         middles.append(middle if middle > low else high)
     half_width = edges[-1] - middles[-1] or 1.0

@@ -79,4 +79,4 @@ def _dice(component: Component, model: Model) -> list[_Die]:
 
 def _roll(dice: Sequence[_Die], codes: Ints, random: np.random.Generator) -> None:
     for die in dice:
-        codes[die.node] = die(codes, random.random(codes.shape[1]))
+        codes[die.node] = die(codes, random.random((codes.shape[1],)))

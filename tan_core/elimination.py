@@ -54,15 +54,22 @@ class Eliminator:
     """The log of the sum, over unobserved values, of the factors that touch those values.
 
     `sizes` holds each attribute's levels, and `width` the length of the class axis. With `as_odds`
-    there are two classes, and the result is the second less the first.
+    there are two classes, and the result is the second less the first. With `plans_each_row`, a
+    single row gets an order of its own, which takes time to find but may need far smaller tables.
     """
 
     def __init__(
-        self, factors: Sequence[Factor], sizes: Sequence[int], width: int, as_odds: bool
+        self,
+        factors: Sequence[Factor],
+        sizes: Sequence[int],
+        width: int,
+        as_odds: bool,
+        plans_each_row: bool = False,
     ) -> None:
         self.sizes = sizes
         self.width = width
         self.as_odds = as_odds
+        self.plans_each_row = plans_each_row
         self.scopes = [factor.scope for factor in factors]
         self.children: dict[int, list[int]] = defaultdict(list)
         self.touching: dict[int, list[tuple[Scope, Floats]]] = defaultdict(list)
@@ -94,8 +101,13 @@ class Eliminator:
 
     def __call__(self, codes: Ints, unobserved: Mask) -> Floats:
         """Arguments are shaped (attributes, rows); the result (width, rows), or (1, rows)."""
+        summed = self._needing_sums(unobserved)
+        if self.plans_each_row and codes.shape[1] == 1:
+            order = _in_turn(self._cliques(summed, unobserved))
+        else:
+            order = self._order
         try:
-            logs, _ = self._eliminate(self._order, codes, self._needing_sums(unobserved))
+            logs, _ = self._eliminate(order, codes, summed)
         except _TooLargeError:
             return _in_halves(self, codes, unobserved)
         return logs
@@ -109,7 +121,7 @@ class Eliminator:
         asked = unobserved.copy()
         asked[node] = False  # so that what lies above it is summed out, as above an observed one
         summed = self._joined_to(node, self._needing_sums(asked))
-        order = self._order_ending_with(node, summed)
+        order = _ending_with(node, self._cliques(summed, unobserved))
         del order[node]
         rows = np.arange(codes.shape[1])
         try:
@@ -124,18 +136,18 @@ class Eliminator:
 
     @cached_property
     def _order(self) -> Order:
-        cliques = elimination_order(self.scopes, self.sizes.__getitem__)
-        turns = {clique[0]: turn for turn, clique in enumerate(cliques)}
-        return {node: sorted(later, key=turns.__getitem__) for node, *later in cliques}
+        return _in_turn(elimination_order(self.scopes, self.sizes.__getitem__))
 
-    def _order_ending_with(self, last: int, summed: Mask) -> Order:
-        """An order for just the attributes that some row sums out."""
-        involved = set(np.flatnonzero(summed.any(axis=1)).tolist())
+    def _cliques(self, summed: Mask, unobserved: Mask) -> list[Scope]:
+        """The `elimination_order` of just what these rows sum out, by the factors that they use."""
+        involved = _in_any_row(summed)
+        not_skipped = involved | _in_any_row(~unobserved)
         scopes = set()
         for node in involved:
             for scope, _ in self.touching[node]:
-                scopes.add(tuple(sorted(involved.intersection(scope))))
-        return _ending_with(last, elimination_order(sorted(scopes), self.sizes.__getitem__))
+                if not_skipped.issuperset(scope):
+                    scopes.add(tuple(sorted(involved.intersection(scope))))
+        return elimination_order(sorted(scopes), self.sizes.__getitem__)
 
     def _joined_to(self, node: int, summed: Mask) -> Mask:
         """The node, and the summed cells that reach it through others. The rest of a row only
@@ -159,9 +171,9 @@ class Eliminator:
         result = np.zeros((1 if self.as_odds else self.width, codes.shape[1]))
         totals = result[0] if len(result) == 1 else result  # one axis indexes faster
         buckets: dict[int, list[_Message]] = defaultdict(list)
-        is_ever_summed = summed.any(axis=1).tolist()
+        ever_summed = _in_any_row(summed)
         for node, later in order.items():
-            if not is_ever_summed[node]:
+            if node not in ever_summed:
                 continue
             for rows, free, inbox in self._groups(node, later, buckets.pop(node, []), summed):
                 self._require_room(node, free, inbox, len(rows), codes)
@@ -313,6 +325,15 @@ class Eliminator:
         found = table.take(self._cells(fixed, codes, rows), axis=1) if fixed else table
         shape = [self.sizes[attribute] if attribute in free else 1 for attribute in scope]
         return found.reshape(*shape, self.width, -1)
+
+
+def _in_any_row(cells: Mask) -> set[int]:
+    return set(np.flatnonzero(cells.any(axis=1)).tolist())
+
+
+def _in_turn(cliques: Sequence[Scope]) -> Order:
+    turns = {clique[0]: turn for turn, clique in enumerate(cliques)}
+    return {node: sorted(later, key=turns.__getitem__) for node, *later in cliques}
 
 
 def _in_halves(work: Callable[[Ints, Mask], Floats], codes: Ints, unobserved: Mask) -> Floats:

@@ -26,9 +26,17 @@ class ComponentScorer:
 
     They are shaped (1, rows) if it scores one class only, or if `as_odds` asks for the log odds of
     the second of two classes. A term with an unobserved attribute adds nothing here.
+    `plans_each_row` is as for `Eliminator`.
     """
 
-    def __init__(self, component: Component, sizes: Sequence[int], as_odds: bool) -> None:
+    def __init__(
+        self,
+        component: Component,
+        sizes: Sequence[int],
+        as_odds: bool,
+        plans_each_row: bool = False,
+    ) -> None:
+        self.plans_each_row = plans_each_row
         self.component = component
         self.sizes = sizes
         self.as_odds = as_odds
@@ -67,7 +75,7 @@ class ComponentScorer:
     @cached_property
     def eliminator(self) -> Eliminator:
         """What sums unobserved attributes out of the plain factors."""
-        return Eliminator(self.summed, self.sizes, self.width, self.as_odds)
+        return Eliminator(self.summed, self.sizes, self.width, self.as_odds, self.plans_each_row)
 
 
 class Scorer:

@@ -32,7 +32,8 @@ class Joint:
         self.parts = []
         for component in model.members[0]:
             own = _with_true_logs(component) if keeps_zeros else component
-            self.parts.append(ComponentScorer(own, model.schema.sizes, as_odds=False))
+            scorer = ComponentScorer(own, model.schema.sizes, as_odds=False, plans_each_row=True)
+            self.parts.append(scorer)
 
     def unobserved_row(self) -> Ints:
         """The codes of one row of which nothing is known."""

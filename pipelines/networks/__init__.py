@@ -1,0 +1,1 @@
+"""True networks: questions to them, and networks from other tools."""
