@@ -40,6 +40,8 @@ def describe_decision(trained: Trained) -> str:
 
 def describe_prior(trained: Trained) -> str:
     """The class shares that the probabilities assume."""
+    if trained.lineage.imported_from:
+        return "the network's own"
     if not trained.settings.prior:
         return "the class shares of the training rows"
     shares = [f"{name} {share:g}" for name, share in trained.settings.prior.items()]

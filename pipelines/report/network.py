@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from tan_core.graph import maximum_spanning_forest, orient, ranked
-from tan_core.information import conditional_mutual_information
+from tan_core.schema import CLASS
 
 from ..registry.trained import Trained
 from .charts import BLUE, BLUES, WIDE, Chart, chart, label, short_label, text_width
+from .edges import arc_strengths, edge_information
 
-Link = frozenset[int]
 EXTRA_LINKS = 40  # of a dense network, beyond its strongest tree
+SHOWN_CLASSES = 30  # of a multinet; each brings a chart to draw
 HEAT_MAP_COLUMNS = 40  # more would not fit on a page
 # What a drawing needs, in pixels. One that would not fit a page is left to the outline.
 LEAF_HEIGHT = 44
@@ -36,11 +37,42 @@ class Node:
     also_linked: list[Node]
 
 
-def outline(trained: Trained, order: Sequence[int]) -> list[Node]:
-    """The linked columns, each followed by those below it. `order` ranks the possible roots."""
-    arcs = list({frozenset(arc): arc for arc in trained.model.edges}.values())
-    known = _cmi(trained, [frozenset(arc) for arc in arcs])
-    strengths = np.array([known.get(frozenset(arc), 0.0) for arc in arcs])
+@dataclass(frozen=True)
+class Shown:
+    """One network of a model, as the report shows it."""
+
+    class_name: str | None  # in a multinet, whose it is
+    nodes: list[Node]
+    drawing: Chart | None
+
+
+def networks(
+    trained: Trained, order: Sequence[int], importance: Mapping[str, float]
+) -> list[Shown]:
+    """The model's network, or in a multinet each class's, the commonest class first."""
+    model = trained.model
+    if not model.edges:
+        return []
+    labels: Sequence[int | None] = [None]
+    if model.is_multinet:
+        labels = ranked(model.class_counts)[:SHOWN_CLASSES]
+    shown = []
+    for own in labels:
+        nodes = outline(trained, order, own)
+        class_name = None if own is None else model.schema.classes[own]
+        shown.append(Shown(class_name, nodes, drawing(nodes, importance)))
+    return shown
+
+
+def outline(trained: Trained, order: Sequence[int], label: int | None = None) -> list[Node]:
+    """The linked columns, each followed by those below it. `order` ranks the possible roots, and
+    `label` picks one class of a multinet. Links that more bags have come first, then by CMI."""
+    shares = arc_strengths(trained.model, label)
+    arcs = [arc for arc in shares if CLASS not in arc]
+    known = edge_information(trained, label)
+    cmi = np.array([known.get(frozenset(arc), 0.0) for arc in arcs])
+    bags = np.array([shares[arc][0] for arc in arcs]) * len(trained.model.members)
+    strengths = bags + cmi / (1 + cmi)  # the second is below one, so it only breaks ties
     in_tree = maximum_spanning_forest(arcs, strengths)
     linked = {attribute for arc in arcs for attribute in arc}
     children = {child for _, child in arcs}
@@ -64,20 +96,6 @@ def outline(trained: Trained, order: Sequence[int]) -> list[Node]:
     for first, second in extra[:EXTRA_LINKS]:
         nodes[second].also_linked.append(nodes[first])
     return list(nodes.values())
-
-
-def _cmi(trained: Trained, links: Sequence[Link]) -> dict[Link, float]:
-    """As training measured it or, for a kind that measures no pairs, from the stored tables."""
-    evidence = trained.evidence
-    if evidence.pairs:
-        return dict(zip(map(frozenset, evidence.pairs), evidence.cmi.tolist(), strict=True))
-    measured = {}
-    for scope, table in evidence.counts[0].items():
-        for link in links:
-            if link.issubset(scope):
-                others = tuple(axis for axis, each in enumerate(scope) if each not in link)
-                measured[link] = float(conditional_mutual_information(table.sum(axis=others)))
-    return measured
 
 
 def drawing(nodes: Sequence[Node], importance: Mapping[str, float]) -> Chart | None:
@@ -145,7 +163,7 @@ def heat_map(trained: Trained, order: Sequence[int], ranks: Mapping[str, int]) -
     shown = order[:HEAT_MAP_COLUMNS]
     if not trained.evidence.pairs or len(shown) < 2:
         return None
-    cmi = _cmi(trained, [])
+    cmi = edge_information(trained)
     names = [trained.model.schema.names[attribute] for attribute in shown]
     values = []
     notes = []

@@ -10,6 +10,7 @@ from tan_core.schema import Variable
 from tan_core.text import TextFactor
 
 from ..registry.trained import Trained
+from .edges import class_edges, edge_strengths
 
 TELLING_TOKENS = 10
 HEADLINE_METRICS = ("rows", "accuracy", "f1", "auc", "log_loss", "brier", "calibration_error")
@@ -31,10 +32,11 @@ def overview(trained: Trained) -> dict[str, Any]:
     return {
         "version": trained.version,
         "kind": trained.settings.kind,
-        "estimator": trained.settings.chosen_estimator,
+        "estimator": "imported" if lineage.imported_from else trained.settings.chosen_estimator,
         "bags": len(model.members),
         "target": schema.target.name,
-        "rows": summary.rows,
+        "imported_from": lineage.imported_from,
+        "rows": 0 if lineage.imported_from else summary.rows,
         "weight": trained.settings.weight,
         "weight_unit": trained.lineage.weight_unit,
         "monotonic": trained.settings.monotonic,
@@ -44,6 +46,8 @@ def overview(trained: Trained) -> dict[str, Any]:
         "dropped": summary.dropped,
         "likely_leaks": summary.likely_leaks,
         "edges": [[schema.names[parent], schema.names[child]] for parent, child in model.edges],
+        "class_edges": class_edges(model),
+        "edge_strengths": edge_strengths(model),
         "interactions": [[schema.names[attribute] for attribute in term.scope] for term in terms],
         "telling_tokens": {name: _tokens_alone(by_class) for name, by_class in tokens.items()},
         "token_evidence": tokens,

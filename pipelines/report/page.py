@@ -100,13 +100,11 @@ def _columns(trained: Trained) -> dict[str, Any]:
     importance = column_importance(trained)
     ranks = {name: rank for rank, name in enumerate(importance, 1)}
     order = sorted(trained.model.used, key=lambda attribute: ranks[schema.names[attribute]])
-    nodes = network.outline(trained, order)
     return {
         "importance": importance,
         "evidence": [column_evidence(trained, each) for each in order[:COLUMNS_WITH_EVIDENCE]],
         "without_evidence": len(order[COLUMNS_WITH_EVIDENCE:]),
         "colours": dict(zip(schema.classes, class_colours(trained), strict=True)),
-        "nodes": nodes,
-        "drawing": network.drawing(nodes, importance),
+        "networks": network.networks(trained, order, importance),
         "heat_map": network.heat_map(trained, order, ranks),
     }

@@ -12,6 +12,8 @@ from .text import LABEL_WIDTH, SHOWN, Report, cell, counted, each_fact, facts, p
 
 TREE_LINES = 40
 SHOWN_EDGES = 8
+SHOWN_CLASSES = 4  # of a multinet, each with its tree
+SHOWN_STRENGTHS = 20
 TINY_CLASS_ROWS = 5  # with fewer, any of a class's shares could as well be half or double
 VERDICTS = {True: "passed", False: "FAILED", None: "skipped"}
 
@@ -33,6 +35,8 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
             rows += f" to count as {sum(report['classes'].values()):,.0f}"
     if report["unlabelled"]:
         rows += f" ({report['unlabelled']:,} without a label skipped)"
+    if report["imported_from"]:
+        rows = f"none: the tables are those of {report['imported_from']}"
     lines = [("Model", f"{report['kind']} ({method}) for {report['target']}"), ("Rows", rows)]
     if report["partitions"] > 1:
         read = len(report["partitions_counted"])
@@ -40,13 +44,16 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
             ("Partitions", f"{read} counted, {report['partitions'] - read} from the cache")
         )
     total = sum(report["classes"].values())
+    shares = some(f"{label} {n / total:.1%}" for label, n in report["classes"].items())
+    if report["imported_from"]:
+        shares += " (of rows drawn from it)"
     lines += [
-        ("Classes", some(f"{label} {n / total:.1%}" for label, n in report["classes"].items())),
+        ("Classes", shares),
         ("Columns", f"{len(report['columns'])} used: {some(report['columns'])}"),
         ("Left out", some(f"{name} ({why})" for name, why in report["dropped"].items())),
         ("Bins", report["bins"]),
         ("Monotonic", some(f"{name} {way}" for name, way in report["monotonic"].items())),
-        ("Tiny", _tiny_classes(report["classes"])),
+        ("Tiny", "" if report["imported_from"] else _tiny_classes(report["classes"])),
     ]
     leak = "alone gives a class away, by its value or by being null"
     leaks = [f"{name} {leak}" for name in report["likely_leaks"]]
@@ -92,15 +99,45 @@ def _release(report: Report) -> list[tuple[str, Any]]:
 
 
 def _structure(report: Report) -> str:
+    blocks = []
     if KINDS[report["kind"]].learns == "terms":
         terms = [" & ".join(names) for names in report["interactions"]]
-        return facts(
-            [("Terms", terms and f"{len(terms)} interactions: {some(terms, SHOWN_EDGES)}")]
-        )
-    edges = report["edges"]
+        listed = terms and f"{len(terms)} interactions: {some(terms, SHOWN_EDGES)}"
+        blocks.append(facts([("Terms", listed)]))
+    elif report["bags"] == 1 and not report["class_edges"]:
+        blocks.append(_edges(report["edges"]))
+    strengths = report["edge_strengths"]
+    for label, edges in list(report["class_edges"].items())[:SHOWN_CLASSES]:
+        own = [edge for edge in strengths if edge["class"] == label]
+        blocks.append(facts([("Network", f"where {report['target']} = {label}")]))
+        blocks.append(_strengths(own) or _edges(edges) or facts([("Edges", "none")]))
+    hidden = len(report["class_edges"]) - SHOWN_CLASSES
+    if hidden > 0:
+        blocks.append(facts([("Network", f"{hidden:,} more: see the report, or --json")]))
+    if not report["class_edges"]:
+        blocks.append(_strengths(strengths))
+    return "\n".join(filter(None, blocks))
+
+
+def _strengths(edges: Sequence[Report]) -> str:
+    """The edges that most bags have, a line for each."""
+    lines = []
+    for edge in edges[:SHOWN_STRENGTHS]:
+        line = f"{edge['strength']:>4.0%}  {edge['parent']} -> {edge['child']}"
+        if edge["direction"] < 1:
+            line += f" (this way in {edge['direction']:.0%} of those)"
+        lines.append(printable(line))
+    if len(edges) > SHOWN_STRENGTHS:
+        lines.append(f"... ({len(edges)} edges in all)")
+    heading = facts([("Edges", lines and "by the share of the bags that have each")])
+    return f"\n{'':<{LABEL_WIDTH}} ".join([heading, *lines])
+
+
+def _edges(edges: Sequence[Sequence[str]]) -> str:
+    """Drawn if they make a forest, and otherwise listed."""
     children = {child for _, child in edges}
     roots = list(dict.fromkeys(parent for parent, _ in edges if parent not in children))
-    if len(children) == len(edges) and roots and report["bags"] == 1:
+    if len(children) == len(edges) and roots:
         return _tree(edges, roots)
     arcs = [f"{parent} -> {child}" for parent, child in edges]
     return facts([("Edges", arcs and f"{len(arcs):,}: {some(arcs, SHOWN_EDGES)}")])

@@ -34,8 +34,8 @@ def list_versions(registry: Registry) -> list[dict[str, Any]]:
             "version": version,
             "status": next(filter(statuses.get, statuses), ""),
             "kind": manifest.kind,
-            "estimator": manifest.estimator,
-            "rows": manifest.summary.rows,
+            "estimator": "imported" if manifest.lineage.imported_from else manifest.estimator,
+            "rows": 0 if manifest.lineage.imported_from else manifest.summary.rows,
         }
         for name in ("accuracy", "auc", "log_loss"):
             row[name] = (manifest.lineage.held_out or {}).get(name)
@@ -45,7 +45,8 @@ def list_versions(registry: Registry) -> list[dict[str, Any]]:
 
 
 def compare_versions(registry: Registry, first: str, second: str) -> dict[str, Any]:
-    """What changed from the first to the second. Edges are compared without their direction."""
+    """What changed from the first to the second. Edges are compared without their direction,
+    and between two multinets also class by class."""
     models = [registry.load(first), registry.load(second)]
     old, new = map(overview, models)
     old_settings, new_settings = (model.settings.model_dump(mode="json") for model in models)
@@ -57,8 +58,13 @@ def compare_versions(registry: Registry, first: str, second: str) -> dict[str, A
     if old["held_out"] or new["held_out"]:
         for name in HEADLINE_METRICS:
             held_out[name] = [(each["held_out"] or {}).get(name) for each in (old, new)]
-    old_edges = {tuple(sorted(edge)) for edge in old["edges"]}
-    new_edges = {tuple(sorted(edge)) for edge in new["edges"]}
+    old_edges = _links(old["edges"])
+    new_edges = _links(new["edges"])
+    class_edges = {}
+    for label in sorted(old["class_edges"].keys() & new["class_edges"].keys()):
+        before = _links(old["class_edges"][label])
+        after = _links(new["class_edges"][label])
+        class_edges[label] = {"gained": sorted(after - before), "lost": sorted(before - after)}
     return {
         "versions": [old["version"], new["version"]],
         "rows": [old["rows"], new["rows"]],
@@ -66,6 +72,11 @@ def compare_versions(registry: Registry, first: str, second: str) -> dict[str, A
         "settings": settings,
         "edges_gained": sorted(new_edges - old_edges),
         "edges_lost": sorted(old_edges - new_edges),
+        "class_edges": class_edges,
         "columns_gained": sorted({*new["columns"]} - {*old["columns"]}),
         "columns_lost": sorted({*old["columns"]} - {*new["columns"]}),
     }
+
+
+def _links(edges: list[list[str]]) -> set[tuple[str, ...]]:
+    return {tuple(sorted(edge)) for edge in edges}
