@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tan_core.errors import CheckFailed, TanError
 
 if TYPE_CHECKING:
-    from .api import audit, evaluate, fit, load, monitor, score, train, verify
+    from .api import audit, evaluate, fit, from_network, load, monitor, score, train, verify
     from .classifier import Classifier
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "audit",
     "evaluate",
     "fit",
+    "from_network",
     "load",
     "monitor",
     "score",

@@ -48,6 +48,30 @@ def load(model: Path, version: str | None = None) -> Classifier:
     return Classifier(Registry(model).load(version))
 
 
+def from_network(
+    path: Path, target: str, data: Any = None, **options: Unpack[keywords.FitKeywords]
+) -> Classifier:
+    """Read a Bayesian network that another tool wrote, and store nothing.
+
+    Args:
+        path: A BIF or XMLBIF file, which may be gzipped.
+        target: The variable to predict.
+        data: Labelled rows. With them only the arcs are taken, and the tables are counted.
+        **options: With `data`, those of `fit`. Without: `key`, `positive`, `threshold` and `cost`.
+
+    Returns:
+        The model, which can be queried, can predict and can be saved like any other.
+    """
+    from .networks.importing import fitted, imported
+    from .networks.reading import read_network
+
+    network = read_network(path)
+    if data is None:
+        return Classifier(imported(network, target, options))
+    with stage("training"):
+        return Classifier(fitted(network, target, data, _given(data, options)))
+
+
 def train(
     source: Any, target: str | int, model: Path, **options: Unpack[keywords.TrainKeywords]
 ) -> dict[str, Any]:

@@ -17,15 +17,19 @@ from .evaluation.saved import evaluate_saved
 from .export.run import export
 from .registry.folder import Registry
 from .registry.trained import Trained
+from .report.edges import edge_strengths
 from .report.overview import overview
 from .report.summaries import model_summary
 from .scoring import explaining, in_memory
 from .scoring.predict import Predictor
 from .sources.opening import open_source
 from .training.update import update
+from .training.waiting_rows import MOST_WAITING, Row, familiar_row, with_rows
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from .networks.questions import Questions
 
 
 class Classifier:
@@ -36,8 +40,17 @@ class Classifier:
     the order of its rows.
     """
 
-    def __init__(self, trained: Trained) -> None:
-        self.trained = trained
+    def __init__(self, trained: Trained, waiting: tuple[Row, ...] = ()) -> None:
+        self._learned = (trained, waiting)  # one attribute, so that threads see both change at once
+
+    @property
+    def trained(self) -> Trained:
+        """The model with its counts and records, once any rows that wait have been learned."""
+        trained, waiting = self._learned
+        if waiting:
+            trained = with_rows(trained, waiting)
+            self._learned = (trained, ())
+        return trained
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Classifier, (replace(self.trained, evidence_or_loader=self.trained.evidence),)
@@ -54,26 +67,45 @@ class Classifier:
 
     @property
     def edges(self) -> list[tuple[str, str]]:
-        """The (parent, child) arcs between attributes."""
-        names = self.trained.model.schema.names
-        return [(names[parent], names[child]) for parent, child in self.trained.model.edges]
+        """The (parent, child) arcs between attributes, in any of its networks."""
+        return self._named(self.trained.model.edges)
+
+    @property
+    def class_edges(self) -> dict[Any, list[tuple[str, str]]]:
+        """Each class's own arcs in a multinet. Empty for any other kind."""
+        by_class = map(self._named, self.trained.model.class_edges)
+        return dict(zip(self._labels, by_class, strict=False))
+
+    @property
+    def edge_strengths(self) -> list[dict[str, Any]]:
+        """With bags, each edge's `parent` and `child`, its `strength` (the share of the bags that
+        have it) and its `direction` (the share of those in which it points this way)."""
+        return edge_strengths(self.trained.model)
 
     def summary(self) -> dict[str, Any]:
         """What printing the model shows, as plain values."""
         return overview(self.trained)
 
     def predict_proba(
-        self, data: Any, max_unseen: float = 0.5, **options: Unpack[SourceKeywords]
+        self,
+        data: Any,
+        max_unseen: float = 0.5,
+        *,
+        log_joint: bool = False,
+        **options: Unpack[SourceKeywords],
     ) -> pl.DataFrame:
         """The probability of each class for each row.
 
         Args:
             data: The rows to score.
             max_unseen: Raise if a larger share of a column is values never seen in training.
+            log_joint: Add ln P(class, row) as `log_joint_<class>`. It needs a true network.
 
         Returns:
             A Polars frame with one float64 column `p_<class>` for each class.
         """
+        if log_joint:
+            return self._questions_for("log_joint").with_log_joints(data, options, max_unseen)
         return in_memory.predict_proba(self._predictor, data, options, max_unseen)
 
     def predict(
@@ -121,6 +153,43 @@ class Classifier:
         """One row's contributions, strongest first, with the training counts behind each."""
         return explaining.explain_one(self._predictor, row, toward, interactions)
 
+    def query(self, column: str, evidence: Mapping[str, Any] | None = None) -> dict[Any, float]:
+        """P(column | evidence), exactly. It needs a true network.
+
+        Args:
+            column: The target, or any column that the model uses.
+            evidence: Values of any other columns, the target included. The rest are summed out.
+
+        Returns:
+            The probability of each value. Bins go by their names, and the null level by None.
+        """
+        return self._questions_for("query").query(column, evidence)
+
+    def sample(self, rows: int, seed: int | None = None) -> pl.DataFrame:
+        """Synthetic rows, drawn from a true network. The same `seed` gives the same rows.
+
+        Returns:
+            A Polars frame with the model's columns but free text, and then the target.
+        """
+        from .networks.sampling import sample
+
+        return sample(self.trained, rows, seed)
+
+    def impute(self, data: Any, max_unseen: float = 0.5, **options: Unpack[SourceKeywords]) -> Any:
+        """Fill each missing cell with its likeliest value given its row. It needs a true network.
+
+        Args:
+            data: Rows with the model's columns. The target is used and filled if it is there.
+            max_unseen: Raise if a larger share of a column is values never seen in training.
+
+        Returns:
+            A copy of the same type as a frame that was given, and otherwise a Polars frame.
+            Observed cells and other columns are as they were.
+        """
+        from .networks.imputing import impute
+
+        return impute(self._predictor, data, options, max_unseen)
+
     def evaluate(
         self, data: Any, by: str | None = None, **options: Unpack[SourceKeywords]
     ) -> dict[str, Any]:
@@ -133,7 +202,16 @@ class Classifier:
         return dict(result)
 
     def update(self, data: Any, **options: Unpack[SourceKeywords]) -> Classifier:
-        """A new model that has also learned from these rows. This one does not change."""
+        """A new model that has also learned from these rows. This one does not change.
+
+        A single row of known values is only checked now, and learned when the model is next used.
+        """
+        trained, waiting = self._learned
+        row = None if options else familiar_row(trained, data)
+        if row is not None:
+            if len(waiting) < MOST_WAITING:
+                return Classifier(trained, (*waiting, row))
+            return Classifier(self.trained, (row,))
         with open_source(SourceSettings.parse(options), data, self._predictor.columns) as source:
             return Classifier(update(self.trained, source))
 
@@ -176,6 +254,22 @@ class Classifier:
         from .report.notebook import notebook_html
 
         return notebook_html(self.trained, repr(self))
+
+    def _named(self, arcs: Iterable[tuple[int, int]]) -> list[tuple[str, str]]:
+        names = self.trained.model.schema.names
+        return [(names[parent], names[child]) for parent, child in arcs]
+
+    def _questions_for(self, action: str) -> Questions:
+        from .networks.questions import require_true_network
+
+        require_true_network(self.trained, action)
+        return self._questions
+
+    @cached_property
+    def _questions(self) -> Questions:
+        from .networks.questions import Questions
+
+        return Questions(self._predictor)
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -14,7 +14,7 @@ from tan_core.errors import TanError
 
 from ..report.text import printable
 from ..runtime.secrets import without_password
-from . import checking, evaluating, explaining, exporting, reporting, running, versions
+from . import checking, evaluating, explaining, exporting, networks, reporting, running, versions
 from .options import verbose
 
 # Imports make many objects and no garbage, and by default Python looks for some after every 700.
@@ -31,8 +31,10 @@ COMMANDS = [
     checking.monitor,
     checking.drift,
     explaining.explain,
+    networks.query,
     reporting.report,
     exporting.export,
+    networks.import_network,
     versions.models,
     versions.promote,
 ]

@@ -131,8 +131,9 @@ class Reasons:
         return dict(zip(self.schema.classes, values.tolist(), strict=True))
 
     def _counts(self, attributes: Scope, levels: list[int]) -> dict[str, float] | None:
-        """The training rows of each class at these levels, if all are observed."""
-        if not attributes:
+        """The training rows of each class at these levels, if all are observed. An imported
+        network had none."""
+        if not attributes or self.predictor.trained.lineage.imported_from:
             return None
         for attribute, level in zip(attributes, levels, strict=True):
             if level == self.schema.sizes[attribute]:

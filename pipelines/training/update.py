@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -10,6 +11,7 @@ import numpy as np
 
 from tan_core.counts import Counts, CountSource, Scope
 from tan_core.dependence import Dependence
+from tan_core.errors import TanError
 from tan_core.kinds import KINDS
 from tan_core.learn import Learned, learn, refresh
 from tan_core.sample import Sample, merge_samples
@@ -35,6 +37,8 @@ from ..registry.trained import Trained
 from ..sources.column_names import match_columns, no_such_column
 from ..sources.source import Source
 from .assemble import assemble
+
+KEPT_LINEAGE = {"read_as", "weight_unit", "attributes", "bin_medians"}  # about columns, not the run
 
 
 class _Sum:
@@ -66,6 +70,11 @@ class _Sum:
 def update(old: Trained, source: Source) -> Trained:
     """Bins stay. New levels, classes and tokens are learned, and so is the structure wherever
     the stored pair counts determine it."""
+    if old.lineage.imported_from:
+        raise TanError(
+            f"the tables of {old.lineage.imported_from} were imported, so there are no counts to "
+            "add to: fit its structure to rows, with from_network(path, target, data)"
+        )
     settings = old.settings.changed(half_life=None)
     before = old.model.schema
     for name in set(before.names) - match_columns(before.names, source.columns).keys():
@@ -88,8 +97,11 @@ def update(old: Trained, source: Source) -> Trained:
     texts = _texts(old, profile, schema)
     bags[0].texts = _to_weigh(old, texts, bags[0], refits=sums[old.bag(0)].has_sample)
     learned = [_relearn(old, member, bags, sums) for member in range(len(old.model.members))]
-    new = assemble(settings, bags, learned, bags[0].texts or texts, _dependence(old, bags[0]))
-    never_attributes = {k: v for k, v in old.summary.dropped.items() if k not in schema.names}
+    dependence = _dependence(old, bags[0], learned[0].dependence)
+    new = assemble(settings, bags, learned, bags[0].texts or texts, dependence)
+    never_attributes = {
+        name: why for name, why in old.summary.dropped.items() if name not in schema.names
+    }
     summary = new.summary.changed(
         rows=old.summary.rows + profile.rows,
         unlabelled=old.summary.unlabelled + profile.unlabelled,
@@ -97,16 +109,34 @@ def update(old: Trained, source: Source) -> Trained:
         score_reference=new.summary.score_reference or old.summary.score_reference,
     )
     notes = list(dict.fromkeys(corpus.request.notes))
-    lineage = Lineage(
-        updated_from=old.version,
-        read_as=old.lineage.read_as,
-        weight_unit=old.lineage.weight_unit,
-        attributes=old.lineage.attributes,
-        notes=notes,
-    )
+    kept = old.lineage.model_dump(include=KEPT_LINEAGE)
+    lineage = Lineage(updated_from=old.version, notes=notes, **kept)
     return replace(
         new, summary=summary, lineage=lineage, sample=new.sample if sums[0].has_sample else None
     )
+
+
+def depends_on_grouping(trained: Trained) -> bool:
+    """Whether adding rows one by one could give another model than adding them together.
+
+    Each update draws new weights for bags, cuts a vocabulary to its size, and, where it refits the
+    weights of a structure that it keeps, loses the terms that get none.
+    """
+    model = trained.model
+    if len(model.members) > 1 or model.texts:
+        return True
+    if trained.settings.chosen_estimator != "weighted" or trained.sample is None:
+        return False
+    pairs = math.comb(len(model.schema.variables), 2)
+    has_pairs = pairs == sum(len(scope) == 2 for scope in model.counts)
+    return not _is_determined(trained.settings, has_pairs)
+
+
+def _is_determined(settings: LearnSettings, has_pairs: bool) -> bool:
+    """Whether the stored counts are all that choosing the structure takes."""
+    kind = KINDS[settings.kind]
+    needs_pairs = kind.needs_pairs or settings.max_redundancy is not None
+    return not kind.needs_larger_tables and (has_pairs or not needs_pairs)
 
 
 def _roles(old: Trained, source: Source) -> Roles:
@@ -127,11 +157,13 @@ def _roles(old: Trained, source: Source) -> Roles:
     return Roles(settings.target, schema.names, texts, settings.weight, forced, declared)
 
 
-def _dependence(old: Trained, counts: Counts) -> Dependence:
-    """Over the pairs whose counts were stored."""
+def _dependence(old: Trained, counts: Counts, learned: Dependence) -> Dependence:
+    """Over the pairs whose counts were stored. Learning may just have measured the same ones."""
     attributes = sorted({*old.model.used, *(a for pair in old.evidence.pairs for a in pair)})
     dependence = Dependence(counts, attributes)
     dependence.pairs = [pair for pair in dependence.pairs if pair in counts.known]
+    if learned.counts is counts and learned.pairs == dependence.pairs:
+        dependence.measured_cmi = learned.measured_cmi
     return dependence
 
 
@@ -141,14 +173,9 @@ def _relearn(old: Trained, member: int, bags: dict[int, Counts], sums: dict[int,
     counts = bags[bag]
     has_sample = sums[bag].has_sample
     every = Dependence(counts, range(len(counts.schema.variables)))
-    kind = KINDS[settings.kind]
     has_pairs = all(pair in counts.known for pair in every.pairs)
-    is_determined = has_pairs or (not kind.needs_pairs and settings.max_redundancy is None)
-    if (
-        not kind.needs_larger_tables
-        and is_determined
-        and (has_sample or settings.chosen_estimator != "weighted")
-    ):
+    can_estimate = has_sample or settings.chosen_estimator != "weighted"
+    if can_estimate and _is_determined(settings, has_pairs):
         return learn(counts, settings, bag > 0)
     kept = refresh(old.model.members[member], old.model.schema, counts, settings, has_sample)
     return Learned(kept, every)
