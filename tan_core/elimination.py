@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,15 +26,12 @@ from .lookup import with_unobserved
 from .model import Factor
 from .schema import CLASS, Floats, Ints, Mask
 from .structure import MAX_ELIMINATION_CELLS
+from .summing_order import Order, ending_with, in_turn
 
 WORKING_CELLS = 2**23  # 64 MB of floats; a step that needs more takes fewer rows at a time
 RESCALE_EVERY = 8  # products of probabilities, before they could underflow
 # Of one row. Learned networks are thinned to stay below it; an imported one may not.
 LARGEST_STEP = 4 * MAX_ELIMINATION_CELLS
-
-# The attributes in the order in which they are summed out, each with the later ones that it is
-# then joined to, in that same order.
-Order = dict[int, list[int]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,19 @@ class _Message:
     rows: Ints
     scope: Scope  # in elimination order
     values: Floats  # (scope..., class, rows)
+
+    def on(self, rows: Ints, scope: Scope) -> Floats | None:
+        """Its values for some rows, shaped to broadcast against (scope..., class, rows). A row that
+        it lacks gets ones, and if it lacks them all the result is None."""
+        values = self.values
+        if rows is not self.rows:
+            places = np.searchsorted(self.rows, rows)
+            is_lacking = self.rows.take(places, mode="clip") != rows
+            if is_lacking.all():
+                return None
+            values = values.take(places, axis=-1, mode="clip")
+            values[..., is_lacking] = 1
+        return values[tuple([slice(None) if each in self.scope else None for each in scope])]
 
 
 class _TooLargeError(Exception):
@@ -98,12 +108,13 @@ class Eliminator:
         self.alone: dict[int, Floats] = {}
         self.demand: Counter[int] = Counter()
         self.layouts: dict[tuple[int, int, Scope], tuple[Scope, Floats]] = {}
+        self.only_row = np.zeros(1, np.intp)
 
     def __call__(self, codes: Ints, unobserved: Mask) -> Floats:
         """Arguments are shaped (attributes, rows); the result (width, rows), or (1, rows)."""
         summed = self._needing_sums(unobserved)
         if self.plans_each_row and codes.shape[1] == 1:
-            order = _in_turn(self._cliques(summed, unobserved))
+            order = in_turn(self._cliques(summed, unobserved))
         else:
             order = self._order
         try:
@@ -121,9 +132,9 @@ class Eliminator:
         asked = unobserved.copy()
         asked[node] = False  # so that what lies above it is summed out, as above an observed one
         summed = self._joined_to(node, self._needing_sums(asked))
-        order = _ending_with(node, self._cliques(summed, unobserved))
+        order = ending_with(node, self._cliques(summed, unobserved))
         del order[node]
-        rows = np.arange(codes.shape[1])
+        rows = np.arange(codes.shape[1]) if codes.shape[1] > 1 else self.only_row
         try:
             _, buckets = self._eliminate(order, codes, summed)
             self._require_room(node, (), buckets[node], len(rows), codes)
@@ -136,7 +147,7 @@ class Eliminator:
 
     @cached_property
     def _order(self) -> Order:
-        return _in_turn(elimination_order(self.scopes, self.sizes.__getitem__))
+        return in_turn(elimination_order(self.scopes, self.sizes.__getitem__))
 
     def _cliques(self, summed: Mask, unobserved: Mask) -> list[Scope]:
         """The `elimination_order` of just what these rows sum out, by the factors that they use."""
@@ -154,10 +165,11 @@ class Eliminator:
         multiplies all its levels by the same number."""
         joined = np.zeros_like(summed)
         joined[node] = True
+        ever_summed = _in_any_row(summed)
         pending = {node}
         while pending:
             reached = pending.pop()
-            for other in self.blankets[reached]:
+            for other in ever_summed.intersection(self.blankets[reached]):
                 new = joined[reached] & summed[other] & ~joined[other]
                 if new.any():
                     joined[other] |= new
@@ -205,14 +217,16 @@ class Eliminator:
 
     def _needing_sums(self, unobserved: Mask) -> Mask:
         """An unobserved attribute with nothing observed below it sums to one and is skipped."""
-        summed = np.zeros_like(unobserved)
-        matters = ~unobserved
+        is_one_row = unobserved.shape[1] == 1  # then plain booleans are far quicker than arrays
+        cells = ~unobserved  # those that are observed, or above one that is
+        matters: list[Any] = cells[:, 0].tolist() if is_one_row else list(cells)
+        matters.append(True)  # the class, whose number is -1, is never summed out
         for node in self.upwards:
             for child in self.children[node]:
-                summed[node] |= True if child == CLASS else matters[child]
-            summed[node] &= unobserved[node]
-            matters[node] |= summed[node]
-        return summed
+                matters[node] |= matters[child]
+        if is_one_row:
+            cells[:, 0] = matters[:CLASS]
+        return cells & unobserved
 
     def _sum_out(
         self, node: int, free: Scope, inbox: Sequence[_Message], codes: Ints, rows: Ints
@@ -222,7 +236,8 @@ class Eliminator:
         # The largest is multiplied in as the sum is taken, so the full product is never held.
         values = np.einsum("v...,v...->...", product, largest)
         logs += self._rescale(values)
-        values = np.broadcast_to(values, (*values.shape[:-1], len(rows)))
+        if values.shape[-1] < len(rows):
+            values = np.broadcast_to(values, (*values.shape[:-1], len(rows)))
         if self.as_odds:
             logs = logs[1:] - logs[:1]
         return logs, values
@@ -234,16 +249,13 @@ class Eliminator:
         the largest."""
         scope = (node, *free)
         logs = np.zeros((self.width, len(rows)))
-        parts = [self._gather(node, i, scope, codes, rows) for i in range(len(self.touching[node]))]
+        parts = []
+        for position in range(len(self.touching[node])):
+            parts.append(self._gather(node, position, scope, codes, rows))
         for message in inbox:
-            # A row that the message lacks reads a padding of ones, at place -1.
-            places = np.searchsorted(message.rows, rows)
-            places[message.rows.take(places, mode="clip") != rows] = -1
-            if (places >= 0).any():
-                padded = np.concatenate([message.values, np.ones_like(message.values[..., :1])], -1)
-                absent = [axis for axis, a in enumerate(scope) if a not in message.scope]
-                parts.append(np.expand_dims(padded.take(places, axis=-1), absent))
-        *smaller, largest = sorted(parts, key=lambda part: math.prod(part.shape[:-1]))
+            parts.append(message.on(rows, scope))
+        arrays = [part for part in parts if part is not None]
+        *smaller, largest = sorted(arrays, key=lambda part: part.size // part.shape[-1])
         product = np.ones([1] * len(scope) + [self.width, 1])
         for position, part in enumerate(smaller, 1):
             product = product * part
@@ -279,6 +291,11 @@ class Eliminator:
     ) -> Iterator[tuple[Ints, Scope, Sequence[_Message]]]:
         """The rows that sum `node` out, split by which later attributes are summed with it, and
         by whether they have messages."""
+        if summed.shape[1] == 1:  # the same without arrays, whose fixed costs would take over
+            joined = {each for each in self.blankets[node] if summed[each, 0]}
+            joined.update(*(message.scope for message in inbox))
+            yield self.only_row, tuple([each for each in later if each in joined]), inbox
+            return
         rows = np.flatnonzero(summed[node])
         # For each row: a flag for each later attribute, then one for having a message.
         involved = np.zeros((len(later) + 1, len(rows)), np.bool_)
@@ -308,13 +325,17 @@ class Eliminator:
             cells += codes[attribute].take(rows)
         return cells
 
-    def _gather(self, node: int, position: int, scope: Scope, codes: Ints, rows: Ints) -> Floats:
+    def _gather(
+        self, node: int, position: int, scope: Scope, codes: Ints, rows: Ints
+    ) -> Floats | None:
         """One factor for these rows, shaped to broadcast against (scope..., class, rows).
 
         Where another of its attributes is unobserved and not in `scope`, the factor was used in an
-        earlier bucket or is skipped, and the extra level supplies a one.
+        earlier bucket or is skipped, and the extra level supplies a one. A single row gets None.
         """
         own, values = self.touching[node][position]
+        if len(rows) == 1:
+            return self._slice(own, values, scope, codes, rows[0])
         free = tuple(attribute for attribute in scope if attribute in own)
         if (node, position, free) not in self.layouts:
             fixed = tuple(attribute for attribute in own if attribute not in free)
@@ -326,38 +347,32 @@ class Eliminator:
         shape = [self.sizes[attribute] if attribute in free else 1 for attribute in scope]
         return found.reshape(*shape, self.width, -1)
 
+    def _slice(
+        self, own: Scope, values: Floats, scope: Scope, codes: Ints, row: int
+    ) -> Floats | None:
+        """`_gather` for one row, as a view of the factor's own table."""
+        index: list[int | slice | None] = []
+        axes = []  # of the table, for the fixed attributes and then for those of `scope`
+        for axis, attribute in enumerate(own):
+            if attribute not in scope:
+                code = int(codes[attribute][row])
+                if code == self.sizes[attribute]:
+                    return None
+                index.append(code)
+                axes.append(axis)
+        for attribute in scope:
+            if attribute in own:
+                index.append(slice(None))
+                axes.append(own.index(attribute))
+            else:
+                index.append(None)
+        return values.transpose(*axes, len(own))[(*index, slice(None), None)]
+
 
 def _in_any_row(cells: Mask) -> set[int]:
     return set(np.flatnonzero(cells.any(axis=1)).tolist())
 
 
-def _in_turn(cliques: Sequence[Scope]) -> Order:
-    turns = {clique[0]: turn for turn, clique in enumerate(cliques)}
-    return {node: sorted(later, key=turns.__getitem__) for node, *later in cliques}
-
-
 def _in_halves(work: Callable[[Ints, Mask], Floats], codes: Ints, unobserved: Mask) -> Floats:
     halves = np.array_split(np.arange(codes.shape[1]), 2)
     return np.concatenate([work(codes[:, half], unobserved[:, half]) for half in halves], axis=-1)
-
-
-def _ending_with(last: int, cliques: Sequence[Scope]) -> Order:
-    """An order that needs no larger tables than these cliques, and ends with a chosen node.
-
-    It is a maximum cardinality search from that node, backwards (Tarjan and Yannakakis 1984).
-    """
-    joined: dict[int, set[int]] = defaultdict(set)
-    for node, *later in cliques:
-        for other in later:
-            joined[node].add(other)
-            joined[other].add(node)
-    waiting: Order = {clique[0]: [] for clique in cliques}  # each with its visited neighbours
-    visited: Order = {}
-    node = last
-    while True:
-        visited[node] = waiting.pop(node)
-        if not waiting:
-            return dict(reversed(visited.items()))
-        for other in joined[node] & waiting.keys():
-            waiting[other].insert(0, node)
-        node = max(waiting, key=lambda each: len(waiting[each]))

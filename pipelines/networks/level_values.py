@@ -74,9 +74,7 @@ def values_as(trained: Trained, variable: Variable, wanted: pa.DataType) -> tupl
 
 
 def _bin_numbers(trained: Trained, variable: Variable) -> list[float]:
-    return typical_numbers(
-        variable, getattr(trained.lineage, "bin_medians", {}).get(variable.name, ())
-    )
+    return typical_numbers(variable, trained.lineage.bin_medians.get(variable.name, ()))
 
 
 def _as_read(value: pa.Scalar) -> Any:

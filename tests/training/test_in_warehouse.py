@@ -195,7 +195,9 @@ def train_both_ways(warehouse, folder, **settings):
         model = folder / name
         reports.append(tan.train(warehouse.url, model=model, in_warehouse=in_warehouse, **settings))
     there, here = tan.load(folder / "there"), tan.load(folder / "here")
-    assert_same_model(there, here, with_more(days(9)).with_columns(p="plan"), exact="half_life" not in settings)
+    assert_same_model(
+        there, here, with_more(days(9)).with_columns(p="plan"), exact="half_life" not in settings
+    )
     return there.trained.lineage, here.trained.lineage
 
 
