@@ -20,6 +20,11 @@ HEAVIEST_RESAMPLED_ROW = 4.0  # few rows are drawn more often
 HEAVIEST_ROW = 8
 DECIMALS = 9  # a count that is 1 but for rounding is 1
 
+# A text column of up to this many distinct texts is one more attribute in which rows can differ.
+# One with more is free text, and counts as enough attributes to make a repeat unlikely.
+FEW_TEXTS = 25
+ATTRIBUTES_OF_FREE_TEXT = 5
+
 
 @dataclass(frozen=True)
 class Independence:
@@ -29,7 +34,7 @@ class Independence:
     own: Floats  # for each pattern, the count that one of its rows adds
 
 
-def independence(sample: Sample, schema: Schema, resampled: bool) -> Independence:
+def independence(sample: Sample, schema: Schema, resampled: bool = False) -> Independence:
     """Every row adds 1, unless rows were copied or weighted. `resampled` is as for `learn`."""
     if resampled:
         return Independence(RESAMPLED_UNIT, np.minimum(sample.copies, HEAVIEST_RESAMPLED_ROW))
@@ -52,7 +57,7 @@ def usual_copies(pool: Sample, class_counts: Floats, schema: Schema) -> float:
     if pool.copies.max(initial=0) <= 1:
         return 1.0
     sample = draw(pool, class_counts, patterns_per_class(schema))
-    own = independence(sample, schema, resampled=False).own
+    own = independence(sample, schema).own
     return max(float(np.average(own, weights=sample.weights).round(DECIMALS)), 1.0)
 
 
@@ -60,8 +65,23 @@ def _are_single_rows(sample: Sample, schema: Schema) -> bool:
     """Whether each pattern is likely one row: far more patterns were possible, no single attribute
     explains them, and they seldom occur in two classes."""
     distinct = len(np.unique(sample.hashes))
+    sizes = [*schema.sizes, *_text_sizes(sample)]
     # Each test has a margin, because taking real repeats for copies would waste their evidence.
-    could_differ = distinct < math.prod(schema.sizes) // 4
-    beyond_one_attribute = distinct > 2 * max(schema.sizes, default=1)
+    could_differ = distinct < math.prod(sizes) // 4
+    beyond_one_attribute = distinct > 2 * max(sizes, default=1)
     agree_on_class = len(sample) < 1.25 * distinct
     return could_differ and beyond_one_attribute and agree_on_class
+
+
+def _text_sizes(sample: Sample) -> list[int]:
+    """The numbers of levels of attributes that would tell rows apart as well as their texts do."""
+    if sample.texts is None:
+        return []
+    sizes = []
+    for texts in sample.texts:
+        distinct = len(set(texts))
+        if distinct <= FEW_TEXTS:
+            sizes.append(distinct)
+        else:
+            sizes += [FEW_TEXTS] * ATTRIBUTES_OF_FREE_TEXT
+    return sizes

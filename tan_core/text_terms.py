@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .copies import Independence, independence
+from .copies import independence
 from .counts import Counts
 from .model import Member
 from .sample import Sample, draw, patterns_per_class
-from .schema import Floats, Ints, Schema, Variable
+from .schema import Floats, Ints, Schema
 from .softmax_fit import Penalty, Terms
 from .text import TextFactor
 from .weighted_text import BANDS, LONG_TEXT, SLICES, TERMS, WeightedText, slices
@@ -21,11 +21,6 @@ from .weighted_text import BANDS, LONG_TEXT, SLICES, TERMS, WeightedText, slices
 # `times` is how often the whole text has the token, which is what must be left out of its counts.
 OCCURRENCE = np.dtype([("hash", "<u4"), ("times", "<u4")])
 BLOCK_CELLS = 2**22  # occurrences times classes worked on at a time, at most
-
-# In telling copied rows from equal ones, a column of up to this many distinct texts is one more
-# attribute. One with more is free text, and counts as enough attributes to make a repeat unlikely.
-FEW_TEXTS = 25
-ATTRIBUTES_OF_FREE_TEXT = 5
 
 # The ridge penalty, chosen by cross-validation on training rows.
 RIDGE = 1.0
@@ -37,22 +32,12 @@ def token_hashes(tokens: Sequence[str]) -> Ints:
     return np.fromiter(map(zlib.crc32, map(str.encode, tokens)), np.uint32, len(tokens))
 
 
-def independence_with_text(sample: Sample, schema: Schema, resampled: bool = False) -> Independence:
-    """`copies.independence`, for rows that may also differ by their texts."""
-    stand_ins = []
-    for sampled in () if sample.texts is None else sample.texts:
-        distinct = len(set(sampled))
-        stand_in = Variable("", "text", tuple(map(str, range(min(distinct, FEW_TEXTS)))))
-        stand_ins += [stand_in] * (1 if distinct <= FEW_TEXTS else ATTRIBUTES_OF_FREE_TEXT)
-    return independence(sample, Schema(schema.target, (*schema.variables, *stand_ins)), resampled)
-
-
 def unweighted(texts: Sequence[TextFactor], counts: Counts) -> tuple[WeightedText, ...]:
     """The texts as they are before their weights are fitted."""
     if not texts:
         return ()
     sample = draw(counts.source.sample(), counts[()], patterns_per_class(counts.schema))
-    unit = independence_with_text(sample, counts.schema).unit
+    unit = independence(sample, counts.schema).unit
     return tuple(WeightedText.of(text, counts[()], unit) for text in texts)
 
 
@@ -84,7 +69,7 @@ def held_out_terms(texts: Sequence[WeightedText], sample: Sample, schema: Schema
         assert sample.texts is not None
         # Tokens are counted on all rows, so a bootstrap replicate's copies are not theirs.
         counted = sample if sample.originals is None else replace(sample, copies=sample.originals)
-        own = independence_with_text(counted, schema).own
+        own = independence(counted, schema).own
         step = max(BLOCK_CELLS // (LONG_TEXT * classes), 1)
         for text, sampled, values in zip(texts, sample.texts, terms, strict=True):
             vocabulary = _Vocabulary(text)

@@ -15,13 +15,14 @@ from dataclasses import replace
 import numpy as np
 
 from .conditionals import STRENGTHS, Backoff, Conditional, Fitted
+from .copies import independence
 from .counts import Counts, Scope
 from .model import Component, Factor, Member
 from .sample import draw, patterns_per_class
 from .schema import CLASS, Floats, Ints
 from .softmax_fit import Penalty, SoftmaxProblem, Solution, Terms
 from .structure import Network
-from .text_terms import held_out_terms, independence_with_text, text_penalty
+from .text_terms import held_out_terms, text_penalty
 from .weighted_text import TERMS
 
 # The shares of its count that a bin may lend to each neighbour: from none to a moving average.
@@ -85,7 +86,7 @@ class WeightedTerms:
         per_class = min(patterns_per_class(counts.schema), max(affordable, FEWEST_PER_CLASS))
         sample = draw(counts.source.sample(), class_counts, per_class)
         self.sample = sample
-        worth = independence_with_text(sample, counts.schema, resampled)
+        worth = independence(sample, counts.schema, resampled)
         unit = worth.unit
         self.left_out = worth.own
         self.tables = class_tables(counts, unit)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
+from tan_core.copies import usual_copies
 from tan_core.text import TextFactor, Tokens
 from tan_core.text_terms import OCCURRENCE, held_out_terms
 from tan_core.weighted_text import LONG_TEXT, TERMS, WeightedText
@@ -197,3 +198,11 @@ def test_the_audit_finds_altered_text(file, change, tmp_path):
 def test_log_loss_on_real_text(name, most):
     train, test = split(name)
     assert loss(tan.fit(train, "class", text="text"), test) <= most
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_rows_that_differ_mainly_by_their_text_are_known_for_copies(copies):
+    trained = fit(pl.concat([notes(200)] * copies)).trained
+    model = trained.model
+    found = usual_copies(trained.sample, model.class_counts, model.schema)
+    assert found == pytest.approx(copies, rel=0.05)
