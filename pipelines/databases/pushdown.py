@@ -84,16 +84,16 @@ class Pushdown:
         """The code of a text that is not NULL."""
         if not codes:
             return str(otherwise)
-        if len(codes) > INLINE_VALUES:
-            return f"coalesce({self._looked_up(text, codes)}, {otherwise})"
+        found = self._looked_up if len(codes) > INLINE_VALUES else self._tried_in_turn
+        return f"coalesce({found(text, codes)}, {otherwise})"
+
+    def _tried_in_turn(self, text: str, codes: Mapping[str, int]) -> str:
         literal = self.dialect.literal
         cases = " ".join(f"WHEN {literal(value)} THEN {code}" for value, code in codes.items())
-        return f"CASE {text} {cases} ELSE {otherwise} END"
+        return f"CASE {text} {cases} END"
 
     def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
-        values = ",".join(map(self.dialect.literal, codes))
-        position = f"enum_code(TRY_CAST({text} AS ENUM({values})))"
-        return self.choose(f"CAST({position} AS INTEGER)", list(codes.values()))
+        return self._tried_in_turn(text, codes)
 
     def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
         """A query that turns each of the `rows` into one for each number, in the column `name`."""
@@ -105,6 +105,11 @@ class DuckDBPushdown(Pushdown):
 
     def _magnitude_bits(self, real: str) -> str:
         return f"CAST(CAST(abs({real}) AS BIT) AS BIGINT)"
+
+    def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
+        values = ",".join(map(self.dialect.literal, codes))
+        position = f"enum_code(TRY_CAST({text} AS ENUM({values})))"
+        return self.choose(f"CAST({position} AS INTEGER)", list(codes.values()))
 
 
 class PostgresPushdown(Pushdown):
@@ -189,11 +194,10 @@ class SnowflakePushdown(Pushdown):
         return f"date_part(epoch_microsecond, {timestamp})"
 
     def choose(self, code: str, numbers: Sequence[int]) -> str:
-        return self.whole(f"get([{','.join(map(str, numbers))}], {code})")
-
-    def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
-        table = self.dialect.literal(json.dumps(codes, ensure_ascii=False))
-        return self.whole(f"get(parse_json({table}), {text})")
+        """From a string of numbers of one width, which is quicker than a VARIANT."""
+        width = len(str(max(numbers)))
+        digits = "".join(f"{number:0{width}}" for number in numbers)
+        return self.whole(f"substr('{digits}', {code} * {width} + 1, {width})")
 
     def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
         flattened = f"LATERAL FLATTEN(input => [{', '.join(numbers)}]) AS flattened"

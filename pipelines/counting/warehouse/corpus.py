@@ -163,7 +163,8 @@ class WarehouseCorpus(Corpus):
         return tallies
 
     def _columns(self, groups: Sequence[Group]) -> Columns:
-        return Columns.of([group.fragments[0] for group in groups], self.roles)
+        fragments = tuple(group.fragments[0] for group in groups)
+        return self.request.memo.remember(fragments, lambda: Columns.of(fragments, self.roles))
 
 
 def _is_too_coarse(total: Profile) -> bool:
