@@ -1,4 +1,4 @@
-"""A path on local disk or S3-compatible storage, with atomic writes and locks."""
+"""A path on local disk or in an object store, with atomic writes and locks."""
 
 from __future__ import annotations
 
@@ -19,12 +19,29 @@ from pyarrow import fs
 from tan_core.errors import TanError
 
 from ..config.base import SCHEME, STANDS_ALONE
-from . import paths, s3, s3_lock
+from . import lease, paths
+from .azure import AzureStorage
+from .gcs import GoogleStorage
+from .s3 import S3
 from .secrets import Address, without_password
+from .store import Store
 
 PARTIAL = ".partial"  # the ending of a draft
 VERSION_NAME = "[0-9]{8}T[0-9]{9}Z-[0-9a-f]{4}"
 CHUNK_BYTES = 2**24
+STORES: dict[str, type[Store]] = {
+    "s3": S3,
+    "s3a": S3,
+    "gs": GoogleStorage,
+    "gcs": GoogleStorage,
+    "az": AzureStorage,
+    "abfs": AzureStorage,
+    "abfss": AzureStorage,
+}
+# A question mark alone is a wildcard.
+_SECRET_IN_QUERY = re.compile(
+    r"\?(.*&)?(sig|[\w-]*signature|account_?key|access_token|client_secret)=", re.IGNORECASE
+)
 
 
 def portable(location: str) -> str:
@@ -39,28 +56,43 @@ class Location:
     """A file or folder, which need not exist."""
 
     path: str  # absolute, or bucket/key; with forward slashes on every system
-    is_local: bool = True
+    store: Store | None = None  # None for the local disk
 
     @classmethod
     def of(cls, text: str | os.PathLike[str]) -> Location:
-        """From a path, or a `file://` or `s3://` URL, as the user wrote it."""
+        """From a path or a URL, as the user wrote it. Errors do not quote a URL, since a secret
+        could be anywhere in one that is not understood."""
         resolved = Address(text).resolved
         if not re.search(SCHEME, resolved):
             return cls(paths.absolute(resolved))
         scheme, _, rest = resolved.partition("://")
-        if scheme.lower() == "file":
+        scheme = scheme.lower()
+        if scheme == "file":
             return cls(paths.absolute(paths.from_file_url(rest)))
-        bucket, _ = s3.split(rest)
-        if scheme.lower() not in ("s3", "s3a") or not bucket or "@" in bucket:
-            shown = without_password(os.fspath(text))
-            raise TanError(f"{shown}: expected a path, or s3://bucket/key without credentials")
-        return cls(rest.rstrip("/"), is_local=False)
+        if scheme not in STORES:
+            known = ", ".join(f"{name}://" for name in ("file", *STORES))
+            raise TanError(
+                f"unknown scheme {scheme}://: expected a path, or one of {known}. "
+                "For databases, see docs/databases.md"
+            )
+        if _SECRET_IN_QUERY.search(rest):
+            raise TanError(
+                f"a {scheme}:// URL must hold no credentials, since it is shown and stored: "
+                "put them in the environment, as docs/storage.md says"
+            )
+        store, path = STORES[scheme].locate(rest)
+        return cls(path.rstrip("/"), store)
 
     def __str__(self) -> str:
-        return self.path if self.is_local else f"s3://{self.path}"
+        return self.store.url(self.path) if self.store else self.path
 
     def __truediv__(self, name: str) -> Location:
-        return Location(posixpath.join(self.path, name) if name else self.path, self.is_local)
+        return Location(posixpath.join(self.path, name) if name else self.path, self.store)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it lies on a disk, and not in an object store."""
+        return self.store is None
 
     @property
     def identity(self) -> str:
@@ -76,29 +108,25 @@ class Location:
     def parent(self) -> Location:
         """The folder that holds it."""
         above = paths.parent(self.path) if self.is_local else posixpath.dirname(self.path)
-        return Location(above, self.is_local)
+        return Location(above, self.store)
 
     @property
     def filesystem(self) -> fs.FileSystem:
         """For reading. Write through `replacing`."""
-        return fs.LocalFileSystem() if self.is_local else s3.filesystem()
+        return self.store.filesystem() if self.store else fs.LocalFileSystem()
 
     def info(self) -> fs.FileInfo:
         """Its type, size and time."""
-        try:
-            return self.filesystem.get_file_info(self.path)
-        except OSError:
-            if self.is_local or not s3.is_open_only_below(self.path):
-                raise
-        is_there = s3.paths_starting(f"{self.path}/", limit=1)
-        return fs.FileInfo(self.path, fs.FileType.Directory if is_there else fs.FileType.NotFound)
+        if self.store:
+            return self.store.info(self.path)
+        return self.filesystem.get_file_info(self.path)
 
     def is_file(self) -> bool:
         """Whether a file is there."""
         return bool(self.info().is_file)
 
     def is_folder(self) -> bool:
-        """Whether a folder is there: on S3, any object below this prefix."""
+        """Whether a folder is there: in an object store, any object below this prefix."""
         return bool(self.info().type == fs.FileType.Directory)
 
     def contains(self, other: Location) -> bool:
@@ -108,7 +136,11 @@ class Location:
     def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
         """What the folder holds, by path; nothing, if there is no such folder."""
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        return sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        if self.store:
+            infos = self.store.entries(selector)
+        else:
+            infos = self.filesystem.get_file_info(selector)
+        return sorted(infos, key=lambda info: info.path)
 
     def open(self) -> pa.NativeFile:
         """The file, to read at any position."""
@@ -123,10 +155,10 @@ class Location:
     def replacing(self, staging: Location | None = None) -> Iterator[Any]:
         """A file to write, which takes this one's place whole, or not at all if the block fails.
 
-        On local disk it is drafted in the folder `staging`, by default beside its target. For S3
-        it is drafted in a temporary file, so that the bucket never holds a draft.
+        On local disk it is drafted in the folder `staging`, by default beside its target. For an
+        object store it is drafted in a temporary file, so that the bucket never holds a draft.
         """
-        if self.is_local:
+        if self.store is None:
             with self._renaming(staging or self.parent) as file:
                 yield file
             return
@@ -134,8 +166,8 @@ class Location:
             draft = os.path.join(folder, "draft")
             with pa.OSFile(draft, "wb") as file:
                 yield file
-            s3_lock.require_leases()
-            s3.upload(draft, self.path)
+            lease.require_leases()
+            self.store.upload(draft, self.path)
 
     @contextmanager
     def _renaming(self, staging: Location) -> Iterator[Any]:
@@ -160,17 +192,17 @@ class Location:
 
     def delete(self) -> None:
         """Delete the file."""
-        if self.is_local:
+        if self.store is None:
             self.filesystem.delete_file(self.path)
         else:
-            s3_lock.require_leases()
-            s3.delete(self.path)
+            lease.require_leases()
+            self.store.delete(self.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Wait for any other run that is writing to this folder, and keep the next one waiting."""
-        if not self.is_local:
-            with s3_lock.locked(self.path):
+        if self.store:
+            with lease.locked(self.store, self.path):
                 yield
             return
         from filelock import FileLock
@@ -186,7 +218,7 @@ class Location:
     def files_below(self) -> list[Location]:
         """Every file in this folder and those within it."""
         infos = self.entries(recursive=True)
-        return [Location(info.path, self.is_local) for info in infos if info.is_file]
+        return [Location(info.path, self.store) for info in infos if info.is_file]
 
     def copy_to(self, target: Location, drafts: Location) -> None:
         """Make a copy that appears whole. On local disk it is a second link, where that works."""
@@ -217,9 +249,9 @@ class Location:
 
     def delete_folder(self) -> None:
         """Delete a folder with all that it holds, if it is there."""
-        if self.is_local:
+        if self.store is None:
             with suppress(FileNotFoundError):
                 self.filesystem.delete_dir(self.path)
         else:  # Arrow would also write a marker for the folder above
-            for path in s3.paths_starting(f"{self.path}/"):
-                Location(path, is_local=False).delete()
+            for path in self.store.paths_in(self.path):
+                Location(path, self.store).delete()

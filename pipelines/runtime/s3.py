@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
@@ -15,11 +16,12 @@ from pyarrow import fs
 from tan_core.errors import TanError
 
 from .secrets import one_line
+from .store import TIMEOUT_SECONDS, Store, split
 from .threads import MAX_THREADS
 
 DEFAULT_REGION = "us-east-1"
-TIMEOUT_SECONDS = 60  # as boto3 waits; Arrow's few seconds are too short on a busy machine
 UPLOAD_THREADS = 4  # for each file; every one holds a connection
+TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
 @dataclass(frozen=True)
@@ -71,66 +73,83 @@ def access() -> Access:
     return Access(connection.endpoint, connection.region, now.access_key, now.secret_key, now.token)
 
 
-def client() -> Any:
-    """A boto3 client, for writing: Arrow has no conditional writes, and publishes a file that
-    was cut short."""
+class S3(Store):
+    """Amazon S3, or a store that speaks its protocol. It is written with boto3."""
+
+    def url(self, path: str) -> str:
+        return f"s3://{path}"
+
+    def filesystem(self) -> fs.FileSystem:
+        return _filesystem(access())
+
+    def upload(self, file: str, path: str) -> None:
+        """A large file goes in pieces, which one last request joins."""
+        from boto3.s3.transfer import TransferConfig
+
+        bucket, key = split(path)
+        config = TransferConfig(max_concurrency=UPLOAD_THREADS)
+        with as_os_errors(self.url(path)):
+            _client().upload_file(file, bucket, key, Config=config)
+
+    def write_empty(self, path: str, only_if_absent: bool) -> bool:
+        from botocore.exceptions import ClientError
+
+        bucket, key = split(path)
+        condition = {"IfNoneMatch": "*"} if only_if_absent else {}
+        with as_os_errors(self.url(path)):
+            try:
+                _client().put_object(Bucket=bucket, Key=key, Body=b"", **condition)
+            except ClientError as error:
+                code = error.response["Error"]["Code"]
+                if code in TAKEN:
+                    return False
+                if code == "NotImplemented" and only_if_absent:  # an older store
+                    return self.write_empty(path, only_if_absent=False)
+                raise
+        return True
+
+    def delete(self, path: str) -> None:
+        bucket, key = split(path)
+        with as_os_errors(self.url(path)):
+            _client().delete_object(Bucket=bucket, Key=key)
+
+    def ages(self, prefix: str, limit: int | None = None) -> dict[str, float]:
+        bucket, key = split(prefix)
+        ages = {}
+        with as_os_errors(self.url(prefix)):
+            listing = _client().get_paginator("list_objects_v2")
+            pages = listing.paginate(
+                Bucket=bucket, Prefix=key, PaginationConfig={"MaxItems": limit}
+            )
+            for page in pages:
+                now = parsedate_to_datetime(page["ResponseMetadata"]["HTTPHeaders"]["date"])
+                for entry in page.get("Contents", []):
+                    ages[f"{bucket}/{entry['Key']}"] = (now - entry["LastModified"]).total_seconds()
+        return ages
+
+    def delta_options(self) -> dict[str, str]:
+        return access().storage_options()
+
+    def info(self, path: str) -> fs.FileInfo:
+        """A policy may let `path/` be listed, but hide whether `path` itself is an object."""
+        try:
+            return super().info(path)
+        except OSError:
+            if not self._can_list(f"{path}/") or self._can_list(path):
+                raise
+        is_there = self.ages(f"{path}/", limit=1)
+        return fs.FileInfo(path, fs.FileType.Directory if is_there else fs.FileType.NotFound)
+
+    def _can_list(self, prefix: str) -> bool:
+        try:
+            self.ages(prefix, limit=1)
+        except OSError:
+            return False
+        return True
+
+
+def _client() -> Any:
     return _connect(_configuration()).client
-
-
-def filesystem() -> fs.FileSystem:
-    """An Arrow file system, for reading."""
-    return _filesystem(access())
-
-
-def upload(file: str, path: str) -> None:
-    """Copy a local file to `bucket/key`, in pieces if it is large. The object appears whole or
-    not at all."""
-    from boto3.s3.transfer import TransferConfig
-
-    bucket, key = split(path)
-    with as_os_errors(f"s3://{path}"):
-        client().upload_file(
-            file, bucket, key, Config=TransferConfig(max_concurrency=UPLOAD_THREADS)
-        )
-
-
-def delete(path: str) -> None:
-    """Delete an object, if it is there."""
-    bucket, key = split(path)
-    with as_os_errors(f"s3://{path}"):
-        client().delete_object(Bucket=bucket, Key=key)
-
-
-def paths_starting(prefix: str, limit: int | None = None) -> list[str]:
-    """Each `bucket/key` that starts so, in order."""
-    bucket, key = split(prefix)
-    paths = []
-    with as_os_errors(f"s3://{prefix}"):
-        listing = client().get_paginator("list_objects_v2")
-        for page in listing.paginate(
-            Bucket=bucket, Prefix=key, PaginationConfig={"MaxItems": limit}
-        ):
-            paths += [f"{bucket}/{entry['Key']}" for entry in page.get("Contents", [])]
-    return paths
-
-
-def is_open_only_below(path: str) -> bool:
-    """Whether a policy lets `path/` be listed, but hides whether `path` itself is an object."""
-    return _can_list(f"{path}/") and not _can_list(path)
-
-
-def _can_list(prefix: str) -> bool:
-    try:
-        paths_starting(prefix, limit=1)
-    except OSError:
-        return False
-    return True
-
-
-def split(path: str) -> tuple[str, str]:
-    """The bucket and the key."""
-    bucket, _, key = path.partition("/")
-    return bucket, key
 
 
 @contextmanager

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from tan_core.errors import TanError
+
 from ..databases.syntax import literal, quote
-from ..runtime import s3
 from ..runtime.extras import require
 from ..runtime.location import Location
 from .fragment import naming_errors
@@ -65,7 +66,13 @@ def open_delta(location: Location) -> Table:
 
 
 def _load(location: Location, version: int | None) -> Any:
-    options = None if location.is_local else s3.access().storage_options()
+    options = location.store.delta_options() if location.store else None
+    if location.store and options is None:
+        raise TanError(
+            f"{location}: is a Delta table, which tan reads on disk, on S3, and on Azure with a "
+            "key, SAS token or client secret: elsewhere its library looks for credentials by "
+            "itself. Copy it, or read it through a database"
+        )
     deltalake = require("deltalake", "delta")
     return deltalake.DeltaTable(str(location), version=version, storage_options=options)
 

@@ -34,7 +34,7 @@ class IcebergSnapshot:
     def load(self) -> Any:
         """As a PyIceberg table."""
         static = require("pyiceberg.table", "iceberg").StaticTable
-        own = dict(self.properties)
+        own = _guarded(self.properties)
         is_on_s3 = self.metadata.startswith("s3")
         table = static.from_metadata(self.metadata, _with_s3_access(own) if is_on_s3 else own)
         if not is_on_s3 and table.location().startswith("s3"):  # a copy of its metadata
@@ -77,12 +77,19 @@ def open_from_catalog(url: str) -> Table:
         catalog = catalogs.load_catalog(name, **own)
         if isinstance(catalog, catalogs.MetastoreCatalog):  # it reads the metadata file itself
             configured = catalog.properties
-            catalog.properties = _with_s3_access(configured)
+            catalog.properties = _guarded(_with_s3_access(configured))
             table = catalog.load_table(identifier)
         else:  # a REST catalog, which may hand out credentials with the table
             table = catalog.load_table(identifier)
             configured = table.io.properties
         return _describe(url, IcebergSnapshot(table.metadata_location, dict(configured)))
+
+
+def _guarded(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """With the guard, unless the user chose their own way to files."""
+    from .iceberg_files import GUARD
+
+    return {**GUARD, **properties}
 
 
 def _with_s3_access(properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,12 +123,15 @@ def _current_metadata(folder: Location) -> Location:
 
 def _describe(name: str, snapshot: IcebergSnapshot) -> Table:
     table = snapshot.load()
+    from .iceberg_files import refuse_google_and_azure
+
     tasks = list(table.scan().plan_files())
     columns = _partition_columns(table, {task.file.spec_id for task in tasks})
     specs = table.specs()
     types = table.schema().as_arrow()
     files = []
     for task in tasks:
+        refuse_google_and_azure(task.file.file_path)  # Polars opens these, past the guard
         deletions = sorted(each.file_path for each in task.delete_files)
         stamp = str([task.file.file_path, *deletions])
         path = task.file.file_path.removeprefix(table.location()).lstrip("/")

@@ -97,7 +97,7 @@ def _refuse_tables_among(source: Source, checked: set[Location]) -> None:
             folders.add(fragment.location.parent)
     for folder in list(folders):
         folders.update(_folders_above(folder))
-    # Partitions' folders are many, and on S3 each look costs requests.
+    # Partitions' folders are many, and in an object store each look costs requests.
     candidates = [folder for folder in folders - checked if "=" not in folder.name]
     table = _first_table(sorted(candidates, key=str))
     if table:

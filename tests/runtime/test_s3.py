@@ -18,7 +18,7 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 
 import tan_pipelines as tan
 from tan_core.errors import Unavailable
-from tan_pipelines.runtime import s3, s3_lock
+from tan_pipelines.runtime import lease, s3
 from tan_pipelines.runtime.location import Location
 from tests.servers import PASSWORD, recorder, running, s3_proxy, wait_for
 from tests.sources.lakes import iceberg_table
@@ -133,7 +133,7 @@ def test_readers_pass_over_the_lock(bucket, local_job):
 
 
 def test_runs_take_turns(bucket, monkeypatch):
-    monkeypatch.setattr(s3_lock, "LONGEST_POLL", 0.001)
+    monkeypatch.setattr(lease, "LONGEST_POLL", 0.001)
     counter = Location.of(f"{bucket}/m/counter")
     counter.write_bytes(b"")
 
@@ -147,11 +147,11 @@ def test_runs_take_turns(bucket, monkeypatch):
 
 
 def test_a_live_run_keeps_its_lock_and_a_killed_one_does_not(bucket, monkeypatch, tmp_path):
-    holder = "import sys, time; from tan_pipelines.runtime import s3_lock\n"
-    holder += "s3_lock.RENEW_AFTER = 0.002\n"
-    holder += "with s3_lock.locked(sys.argv[1]): time.sleep(9999)"
+    holder = "import sys, time; from tan_pipelines.runtime import lease, s3\n"
+    holder += "lease.RENEW_AFTER = 0.002\n"
+    holder += "with lease.locked(s3.S3(), sys.argv[1]): time.sleep(9999)"
     folder = Location.of(f"{bucket}/m")
-    lease = s3_lock.Lease(folder.path)
+    claim = lease.Lease(folder.store, folder.path)
 
     def written_at():
         return boto3.client("s3").head_object(Bucket=bucket[5:], Key="m/.lock-1")["LastModified"]
@@ -160,18 +160,18 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_does_not(bucket, monkeypatch
         wait_for(lambda: keys(bucket))
         first = written_at()
         wait_for(lambda: written_at() > first)
-        assert not lease.try_to_take()
-    assert not lease.try_to_take()
-    monkeypatch.setattr(s3_lock, "LEASE_SECONDS", 2)
-    wait_for(lease.try_to_take)
+        assert not claim.try_to_take()
+    assert not claim.try_to_take()
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 2)
+    wait_for(claim.try_to_take)
     assert "m/.lock-1" not in keys(bucket)
 
 
 def test_a_run_that_stalled_past_its_lease_changes_nothing(bucket, monkeypatch):
     folder = Location.of(f"{bucket}/m")
-    later = time.time() + 10 * s3_lock.LEASE_SECONDS
+    later = time.time() + 10 * lease.LEASE_SECONDS
     with pytest.raises(Unavailable, match="could not renew"), folder.locked():
-        monkeypatch.setattr(s3_lock, "time", SimpleNamespace(time=lambda: later))
+        monkeypatch.setattr(lease, "time", SimpleNamespace(time=lambda: later))
         (folder / "CURRENT").write_bytes(b"stale")
     assert keys(bucket) == ["m/.lock-1"]
 

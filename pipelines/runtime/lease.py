@@ -1,4 +1,4 @@
-"""Keeping two runs apart on S3, with a lease that its holder renews.
+"""Keeping two runs apart in an object store, with a lease that its holder renews.
 
 A lease is an empty object, `.lock-N`, since readers of a data set pass over empty files. Empty
 objects all have one ETag, so a lease is never taken over in place. A run creates the next number
@@ -16,8 +16,8 @@ from contextvars import ContextVar
 
 from tan_core.errors import Unavailable
 
-from . import s3
 from .log import stages
+from .store import Store
 
 NAME = ".lock-"
 LEASE_SECONDS = 120.0  # how long a killed run keeps others waiting
@@ -25,17 +25,16 @@ LEASE_SECONDS = 120.0  # how long a killed run keeps others waiting
 RENEW_AFTER = 1 / 8  # so that several renewals in a row may fail
 TRUSTED_FOR = 3 / 4  # the last quarter lets a write that has begun finish
 LONGEST_POLL = 1 / 60
-TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
 _held: ContextVar[tuple[Lease, ...]] = ContextVar("held_leases", default=())
 
 
 @contextmanager
-def locked(folder: str) -> Iterator[None]:
+def locked(store: Store, folder: str) -> Iterator[None]:
     """Wait for the lock on `bucket/prefix`, and hold it while the block lasts."""
-    lease = Lease(folder)
+    lease = Lease(store, folder)
     if not lease.try_to_take():
-        stages.info("waiting for another run that writes to s3://%s", folder)
+        stages.info("waiting for another run that writes to %s", store.url(folder))
         while not lease.try_to_take():
             time.sleep(random.SystemRandom().uniform(0, LONGEST_POLL * LEASE_SECONDS))
     is_done = threading.Event()
@@ -61,10 +60,11 @@ def require_leases() -> None:
 class Lease:
     """One run's claim on a prefix."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, store: Store, folder: str) -> None:
+        self._store = store
         self._folder = folder
-        self._bucket, self._prefix = s3.split(f"{folder}/{NAME}")
-        self._key = ""
+        self._prefix = f"{folder}/{NAME}"
+        self._number = 0
         self._renewed_at = 0.0  # by the wall clock, which goes on while a machine sleeps
 
     def try_to_take(self) -> bool:
@@ -72,69 +72,56 @@ class Lease:
         ages = self._ages()
         if any(age < LEASE_SECONDS for age in ages.values()):
             return False
-        number = max(ages, default=0) + 1
-        self._key = f"{self._prefix}{number}"
-        if not self._write(IfNoneMatch="*"):
+        self._number = max(ages, default=0) + 1
+        if not self._write(only_if_absent=True):
             return False
         others = self._ages()
-        others.pop(number, None)
+        others.pop(self._number, None)
         if any(age < LEASE_SECONDS for age in others.values()):
             self.release()  # another run listed at another moment, and chose another number
             return False
         for expired in others:
-            s3.delete(f"{self._bucket}/{self._prefix}{expired}")
+            self._store.delete(self._path(expired))
         return True
 
     def renew_until(self, is_done: threading.Event) -> None:
         """A lease that has lapsed stays lapsed: another run may have come and gone."""
         while not is_done.wait(RENEW_AFTER * LEASE_SECONDS) and self._is_live():
             with suppress(OSError):
-                self._write()
+                self._write(only_if_absent=False)
 
     def require(self) -> None:
         """Raise unless the lock is still this run's."""
         if not self._is_live():
             raise Unavailable(
-                f"s3://{self._folder}: this run could not renew its lock in time, and another "
-                "may be writing there: run it again"
+                f"{self._store.url(self._folder)}: this run could not renew its lock in time, "
+                "and another may be writing there: run it again"
             )
 
     def release(self) -> None:
         """If this fails, the lease runs out by itself."""
         if self._is_live():
             with suppress(OSError):
-                s3.delete(f"{self._bucket}/{self._key}")
+                self._store.delete(self._path(self._number))
 
     def _is_live(self) -> bool:
         return time.time() - self._renewed_at < TRUSTED_FOR * LEASE_SECONDS
 
-    def _write(self, **condition: str) -> bool:
-        from botocore.exceptions import ClientError
+    def _path(self, number: int) -> str:
+        return f"{self._prefix}{number}"
 
+    def _write(self, only_if_absent: bool) -> bool:
         started = time.time()
-        with s3.as_os_errors(f"s3://{self._folder}"):
-            try:
-                s3.client().put_object(Bucket=self._bucket, Key=self._key, Body=b"", **condition)
-            except ClientError as error:
-                code = error.response["Error"]["Code"]
-                if code in TAKEN:
-                    return False
-                if code == "NotImplemented" and condition:
-                    return self._write()  # an older store, where the second listing decides
-                raise
-        self._renewed_at = started
-        return True
+        is_written = self._store.write_empty(self._path(self._number), only_if_absent)
+        if is_written:
+            self._renewed_at = started
+        return is_written
 
     def _ages(self) -> dict[int, float]:
         """Each lease's number and its age in seconds, by the server's clock alone."""
-        from email.utils import parsedate_to_datetime
-
-        with s3.as_os_errors(f"s3://{self._folder}"):
-            listing = s3.client().list_objects_v2(Bucket=self._bucket, Prefix=self._prefix)
-        now = parsedate_to_datetime(listing["ResponseMetadata"]["HTTPHeaders"]["date"])
         ages = {}
-        for entry in listing.get("Contents", []):
-            number = entry["Key"].removeprefix(self._prefix)
+        for path, age in self._store.ages(self._prefix).items():
+            number = path.removeprefix(self._prefix)
             if number.isdecimal():
-                ages[int(number)] = (now - entry["LastModified"]).total_seconds()
+                ages[int(number)] = age
         return ages
