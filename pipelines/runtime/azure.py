@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +16,7 @@ from tan_core.errors import TanError
 from .azure_access import Access, access, configured_account
 from .extras import require
 from .masking import Masked, without_signature
-from .store import TIMEOUT_SECONDS, Store, split
+from .store import TIMEOUT_SECONDS, Store, server_time, split
 
 LARGEST_SINGLE_UPLOAD = 2**23  # bytes, which are held in memory; a larger file goes in blocks
 # container@account.dfs.core.windows.net, container@account or container
@@ -83,7 +82,7 @@ class AzureStorage(Store):
         ages = {}
         with self._container(prefix) as container:
             for blob in container.list_blobs(key, raw_response_hook=note_date):
-                now = parsedate_to_datetime(dates[-1])
+                now = server_time(dates[-1])
                 ages[f"{name}/{blob.name}"] = (now - blob.last_modified).total_seconds()
         return ages
 

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
@@ -20,7 +19,7 @@ from tan_core.errors import TanError
 
 from .extras import require
 from .secrets import one_line
-from .store import TIMEOUT_SECONDS, Store, split
+from .store import TIMEOUT_SECONDS, Store, server_time, split
 from .threads import MAX_THREADS
 
 GOOGLE_ENDPOINT = "https://storage.googleapis.com"
@@ -65,7 +64,7 @@ class GoogleStorage(Store):
         bucket, _ = split(prefix)
         ages = {}
         for reply in self._pages(prefix):
-            now = parsedate_to_datetime(reply.headers["Date"])
+            now = server_time(reply.headers["Date"])
             for entry in reply.json().get("items", []):
                 written = datetime.fromisoformat(entry["updated"])
                 ages[f"{bucket}/{entry['name']}"] = (now - written).total_seconds()

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +15,7 @@ from pyarrow import fs
 from tan_core.errors import TanError
 
 from .secrets import one_line
-from .store import TIMEOUT_SECONDS, Store, split
+from .store import TIMEOUT_SECONDS, Store, server_time, split
 from .threads import MAX_THREADS
 
 DEFAULT_REGION = "us-east-1"
@@ -122,7 +121,7 @@ class S3(Store):
                 Bucket=bucket, Prefix=key, PaginationConfig={"MaxItems": limit}
             )
             for page in pages:
-                now = parsedate_to_datetime(page["ResponseMetadata"]["HTTPHeaders"]["date"])
+                now = server_time(page["ResponseMetadata"]["HTTPHeaders"]["date"])
                 for entry in page.get("Contents", []):
                     ages[f"{bucket}/{entry['Key']}"] = (now - entry["LastModified"]).total_seconds()
         return ages

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from datetime import datetime
 
 from pyarrow import fs
 
@@ -78,3 +79,10 @@ def split(path: str) -> tuple[str, str]:
     """The bucket and the key."""
     bucket, _, key = path.partition("/")
     return bucket, key
+
+
+def server_time(date_header: str) -> datetime:
+    """When a server answered, by its own clock."""
+    from email.utils import parsedate_to_datetime  # here, to keep it out of every start-up
+
+    return parsedate_to_datetime(date_header)

@@ -218,14 +218,22 @@ class ScoreFolder(Output):
     def _give_all_one_schema(self) -> None:
         """Readers refuse a data set whose files differ. So old files get a new class's column,
         as nulls, and keys their wider type; no score changes."""
-        footers = {f: x for f, x in self._read_footers().items() if x.schema and x.text}
-        by_width = sorted((x.schema for x in footers.values() if x.schema), key=len, reverse=True)
-        schema = as_stored(common_schema(by_width))
+        footers = {}
+        schemas = []
+        for folder, footer in self._read_footers().items():
+            if footer.schema and footer.text:
+                footers[folder] = footer
+                schemas.append(footer.schema)
+        widest_first = sorted(schemas, key=len, reverse=True)
+        schema = as_stored(common_schema(widest_first))
         for folder, footer in footers.items():
             if footer.schema != schema:
-                location = self.root / folder / FILE_NAME
-                with location.replacing(self._records.drafts) as file:
-                    write_scores(file, schema, read_scores(location), lambda f=footer: f.text)  # type: ignore[misc]
+                self._rewrite(self.root / folder / FILE_NAME, schema, footer)
+
+    def _rewrite(self, location: Location, schema: pa.Schema, footer: Footer) -> None:
+        """Store the same scores and record under another schema."""
+        with location.replacing(self._records.drafts) as file:
+            write_scores(file, schema, read_scores(location), lambda: footer.text or "")
 
 
 def folder_of(partition: str) -> str:
