@@ -2,83 +2,22 @@
 
 from __future__ import annotations
 
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar, Literal
+from datetime import datetime
+from typing import ClassVar, Literal
 
 import pyarrow as pa
 
-from ..runtime.log import logged
 from ..runtime.secrets import Address
-from .dialect import Dialect
-from .syntax import quote, split_table_name
+from .syntax import Syntax, split_table_name
 from .tables import Table
+from .transaction import Transaction
 
 # Types that a database has, but that its driver gives as text.
 DeclaredType = Literal["uuid", "decimal"]
 DECLARED = b"declared"  # the key of such a type in a field's metadata
-
-
-class Transaction(ABC):
-    """Statements that take effect together or not at all. Names come quoted."""
-
-    def __init__(self, cursor: Any) -> None:
-        self.cursor = cursor
-
-    def run(self, sql: str) -> None:
-        """Run a statement."""
-        self.cursor.execute(logged(sql))
-
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        """Run a query whose result is small."""
-        self.run(sql)
-        return list(self.cursor.fetchall())
-
-    def has_rows(self, table: str, where: str = "true") -> bool:
-        """Whether any row of a table meets a condition."""
-        return bool(self.rows(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1"))
-
-    @abstractmethod
-    def read(self, table: str) -> pa.Table:
-        """All of a small table."""
-
-    @abstractmethod
-    def column_types(self, table: str) -> dict[str, str]:
-        """The SQL type of each column of a table; empty if there is no such table."""
-
-    @abstractmethod
-    def types_of(self, rows: str) -> dict[str, str]:
-        """The SQL type of each column of a named subquery."""
-
-    @abstractmethod
-    def survives_cast(self, rows: str, column: str, own_type: str, other_type: str) -> bool:
-        """Whether every value of a column comes back unchanged from another type."""
-
-    @abstractmethod
-    def load(self, tables: Iterable[pa.Table]) -> str:
-        """Put rows of one schema in a table that ends with the transaction, and give its name."""
-
-    @abstractmethod
-    def exclude_others(self, table: str) -> None:
-        """Wait until no other transaction that asked this of the table is under way."""
-
-    def create_table(self, table: str, types: Mapping[str, str]) -> None:
-        """Make a table from which rows can later be deleted."""
-        self.run(create_statement(table, types))
-
-    def index(self, table: str, column: str) -> None:  # noqa: B027 (most engines need none)
-        """Make it quick to find a new table's rows by a column."""
-
-    def _temporary_name(self) -> str:
-        return f"tan_incoming_{uuid.uuid4().hex[:12]}"
-
-
-def create_statement(table: str, types: Mapping[str, str]) -> str:
-    """The SQL that makes a table with these columns."""
-    columns = ", ".join(f"{quote(name)} {sql_type}" for name, sql_type in types.items())
-    return f"CREATE TABLE {table} ({columns})"
 
 
 class Database(ABC):
@@ -87,11 +26,9 @@ class Database(ABC):
     It can be pickled for a worker, which then makes connections of its own.
     """
 
-    dialect: ClassVar[Dialect]
+    dialect: Syntax
     has_snapshots: ClassVar[bool] = True  # if not, readers must look out for changes
-    # Whether writing takes all of it. Then workers cannot write, and a run that also reads from
-    # it must do so through the same object.
-    is_exclusive: ClassVar[bool] = False
+    is_exclusive: ClassVar[bool] = False  # whether only the run itself can write, and no worker
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -103,6 +40,10 @@ class Database(ABC):
     def identity(self) -> str:
         """The same for every address of this database, and free of secrets."""
         return str(self)
+
+    def stands_in_for(self, twin: Database) -> bool:
+        """Whether a run that holds this should use it for another of the same identity."""
+        return False
 
     def exists(self) -> bool:
         """False if there is nothing to connect to until something is written."""
@@ -116,6 +57,10 @@ class Database(ABC):
         """The table that a user means by `name` or `schema.name`."""
         *places, own_name = split_table_name(name)
         return Table(self.dialect, own_name, tuple(places))
+
+    def companion(self, table: Table, ending: str) -> Table:
+        """The table whose name is another's with an ending."""
+        return table.with_ending(ending)
 
     def select_all(self, table: Table) -> str:
         """A query for every column of a table that the user may read."""
@@ -193,27 +138,47 @@ class Database(ABC):
             return False
         return True
 
-    @abstractmethod
-    def writing(self, table: str) -> AbstractContextManager[object]:
-        """While this lasts, keep out other runs that would write to a quoted table."""
+    def moment(self, time: datetime) -> str:
+        """SQL for a time in UTC, of the type that its transactions call `moment_type`."""
+        return f"CAST('{time.isoformat(' ')}' AS TIMESTAMP WITH TIME ZONE)"
+
+    def holds(self, arrow_type: pa.DataType) -> bool:
+        """Whether values of a type come back from a table as that type."""
+        return True
+
+    def sharing_snapshot(self, source: Database) -> AbstractContextManager[object]:
+        """While this lasts, `Transaction.stage` sees what a pinned twin of this database sees."""
+        return nullcontext()
 
     @abstractmethod
-    def transaction(self) -> AbstractContextManager[Transaction]:
-        """A transaction, committed if the block ends well."""
+    def writing(self, table: Table) -> AbstractContextManager[object]:
+        """While this lasts, keep out other runs that would write to a table or its companions."""
+
+    @abstractmethod
+    def transaction(self, writing: Table | None = None) -> AbstractContextManager[Transaction]:
+        """A transaction. One that stages or changes rows names the table given to `writing`."""
+
+    def run(self, sql: str) -> None:
+        """Run a statement by itself."""
+        with self.transaction() as transaction:
+            transaction.run(sql)
+
+    def create_schema(self, name: str) -> None:
+        """Make a schema, unless it exists."""
+        self.run(f"CREATE SCHEMA IF NOT EXISTS {self.table(f'{name}.any').place}")
+
+    def write_table(self, name: str, rows: pa.Table) -> None:
+        """Make or replace a table. Its columns must be of plain types: no lists or structs."""
+        with self.holding():
+            table = self.table(name)
+            with self.writing(table), self.transaction(table) as transaction:
+                transaction.replace_table(table, transaction.load([rows]))
 
 
 def declared_type(field: pa.Field) -> DeclaredType | None:
     """The true type of a column that comes as text, if its metadata has one."""
     metadata = field.metadata or {}
     return metadata[DECLARED].decode() if DECLARED in metadata else None
-
-
-def without_null_types(table: pa.Table) -> pa.Table:
-    """A column of nothing but nulls as text, since a table's column needs a type."""
-    for position, field in enumerate(table.schema):
-        if pa.types.is_null(field.type):
-            table = table.set_column(position, field.name, table.column(position).cast(pa.string()))
-    return table
 
 
 def select_each(expressions: Sequence[str], sql: str) -> str:

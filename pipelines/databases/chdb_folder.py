@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from typing import Any
 from urllib.parse import parse_qsl
 
 import pyarrow as pa
+from filelock import FileLock
 
 from tan_core.errors import TanError
 
 from ..runtime.extras import require
 from ..runtime.secrets import Address
 from .clickhouse import LONG_QUERIES, ClickHouse, allowing_long_queries
+from .tables import Table
 
 
 class ChdbFolder(ClickHouse):
@@ -48,7 +50,7 @@ class ChdbFolder(ClickHouse):
 
     def fetch(self, connection: Any, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
         """clickhouse-connect would hold all the rows of a query in memory."""
-        if sql.startswith(("DESCRIBE", "SHOW")):  # chdb streams only queries
+        if sql.startswith(("DESCRIBE", "SHOW", "EXPLAIN")):  # chdb streams only queries
             yield from super().fetch(connection, sql, rows)
             return
         with closing(require("chdb", "chdb").connect(self.path)) as engine:
@@ -59,6 +61,18 @@ class ChdbFolder(ClickHouse):
             with engine.send_query(sql, "ArrowStream") as blocks:
                 for block in blocks:
                     yield from pa.ipc.open_stream(block.bytes())
+
+    def create_schema(self, name: str) -> None:
+        self._create()
+        super().create_schema(name)
+
+    def locked(self, table: Table) -> AbstractContextManager[object]:
+        self._create()
+        return FileLock(os.path.join(self.path, table.prefix("lock") + "file"))
+
+    def _create(self) -> None:
+        with self.naming_errors():
+            os.makedirs(os.path.join(self.path, "metadata"), exist_ok=True)
 
     def may_pass(self, error: Exception) -> bool:
         return "Unable to open" in str(error) or super().may_pass(error)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,9 @@ import pyarrow as pa
 from ..runtime.extras import require
 from .base import DECLARED, select_each
 from .clickhouse_dialect import DIALECT
+from .clickhouse_transaction import ClickHouseTransaction, bare_type, database_of
 from .connected import Connected
+from .tables import Table
 
 # The SQL of a large model is far beyond the default limits.
 LONG_QUERIES = {
@@ -22,7 +25,6 @@ LONG_QUERIES = {
 # The driver's default of five minutes would end a long scan.
 LONGEST_QUERY_SECONDS = 24 * 3600
 _SQL_TYPE = b"clickhouse"  # the key of a column's own type in its metadata
-_WRAPPERS = re.compile(r"(?:LowCardinality|Nullable)\((.*)\)")
 _WIDE_NUMBER = re.compile(r"U?Int(128|256)")
 # Arrow would get these as bare numbers or bytes, or not at all.
 _AS_TEXT = re.compile(
@@ -66,8 +68,15 @@ class ClickHouse(Connected):
         is_connection = type(error).__name__ in ("OperationalError", "StreamFailureError")
         return is_connection or bool(_PASSING_ERRORS.search(str(error)))
 
-    def table_names(self) -> list[str]:
-        return [name for (name,) in self.rows("SHOW TABLES")]
+    def names_beside(self, table: Table) -> list[str]:
+        query = f"SELECT name FROM system.tables WHERE database = {database_of(table)}"
+        return [name for (name,) in self.rows(query)]
+
+    def new_transaction(self, connection: Any, writing: Table | None) -> ClickHouseTransaction:
+        return ClickHouseTransaction(self, connection, writing)
+
+    def create_schema(self, name: str) -> None:
+        self.run(f"CREATE DATABASE IF NOT EXISTS {DIALECT.quote_table(name)}")
 
     def schema(self, sql: str) -> pa.Schema:
         with self.connection() as connection:
@@ -90,6 +99,9 @@ class ClickHouse(Connected):
         if sql_type.startswith("DateTime"):  # it would come as a number of seconds
             return f"toDateTime64({name}, 3, 'UTC')"
         return name
+
+    def moment(self, time: datetime) -> str:
+        return f"toDateTime64('{time:%Y-%m-%d %H:%M:%S.%f}', 6, 'UTC')"
 
     def comparable(self, field: pa.Field) -> str:
         return self.expression(field, True)
@@ -115,8 +127,7 @@ def allowing_long_queries(client: Any) -> Any:
 
 def _field(name: str, sql_type: str) -> pa.Field:
     """A column whose Arrow type is not known yet."""
-    while _WRAPPERS.fullmatch(sql_type):
-        sql_type = _WRAPPERS.sub(r"\1", sql_type)
+    sql_type = bare_type(sql_type)
     metadata = {_SQL_TYPE: sql_type}
     if sql_type == "UUID":
         metadata[DECLARED] = "uuid"

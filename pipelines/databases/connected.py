@@ -14,7 +14,11 @@ from tan_core.errors import TanError, Unavailable
 
 from ..runtime.log import logged
 from ..runtime.secrets import Address
-from .base import Database, Transaction
+from .base import Database
+from .lease import Lease
+from .plain_types import plain_type
+from .staging import StagingTransaction
+from .tables import Table
 
 LONGEST_MESSAGE = 500  # characters of a driver's error; the rest is a query or a stack trace
 SMALL_BATCH_ROWS = 4096
@@ -54,6 +58,21 @@ class Connected(Database):
     def may_pass(self, error: Exception) -> bool:
         """Whether another try might go without this error of the driver's."""
 
+    @abstractmethod
+    def names_beside(self, table: Table) -> list[str]:
+        """The tables and views in a table's schema."""
+
+    @abstractmethod
+    def new_transaction(self, connection: Any, writing: Table | None) -> StagingTransaction:
+        """A transaction of this database's own kind."""
+
+    def stands_in_for(self, twin: Database) -> bool:
+        """Another login may have other rights."""
+        return self.address.resolved == twin.address.resolved
+
+    def table_names(self) -> list[str]:
+        return sorted(self.names_beside(Table(self.dialect, "")))
+
     def pinned(self, select: str) -> AbstractContextManager[object]:
         return self.holding()
 
@@ -62,8 +81,12 @@ class Connected(Database):
             yield from self.fetch(connection, logged(sql), rows)
 
     def run(self, sql: str) -> None:
-        """Run a statement by itself."""
-        with self.connection() as connection, self.naming_errors():
+        with self.connection() as connection:
+            self.run_on(connection, sql)
+
+    def run_on(self, connection: Any, sql: str) -> None:
+        """Run a statement on a given connection."""
+        with self.naming_errors():
             self.execute(connection, logged(sql))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -80,11 +103,56 @@ class Connected(Database):
                 rows += zip(*columns, strict=True)
         return rows
 
-    def writing(self, table: str) -> AbstractContextManager[object]:
-        raise TanError(f"{self}: cannot be written to")
+    def holds(self, arrow_type: pa.DataType) -> bool:
+        return plain_type(arrow_type) is not None
 
-    def transaction(self) -> AbstractContextManager[Transaction]:
-        raise TanError(f"{self}: cannot be written to")
+    @contextmanager
+    def writing(self, table: Table) -> Iterator[None]:
+        with self.locked(table), self.holding():
+            with self.transaction(table):
+                pass  # it begins by clearing up after any killed run
+            yield
+
+    def locked(self, table: Table) -> AbstractContextManager[object]:
+        """Wait for the lock on a table, and hold it."""
+        return self._leased(table)
+
+    @contextmanager
+    def _leased(self, table: Table) -> Iterator[None]:
+        with self.holding(), Lease(self, table) as lease:
+            self._pool.leases[table] = lease
+            try:
+                yield
+            finally:
+                del self._pool.leases[table]
+
+    def require_lock(self, table: Table) -> None:
+        """Raise if the lock on a table has been lost."""
+        if table in self._pool.leases:
+            self._pool.leases[table].require()
+
+    @contextmanager
+    def transaction(self, writing: Table | None = None) -> Iterator[StagingTransaction]:
+        transaction = None
+        with self.holding():
+            try:
+                with self.connection() as connection:
+                    transaction = self.new_transaction(connection, writing)
+                    if writing:
+                        self.require_lock(writing)
+                        transaction.recover()
+                    yield transaction
+                    transaction.drop_staged()
+            finally:
+                if transaction and transaction.staged:
+                    # The first connection is closed by now, so this cannot commit its work.
+                    with suppress(TanError), self.connection() as transaction.connection:
+                        transaction.drop_staged()
+
+    def tables_for(self, table: Table, purpose: str) -> list[Table]:
+        """The short-lived tables that runs have made for a purpose while writing this one."""
+        prefix = table.prefix(purpose)
+        return [table.beside(name) for name in self.names_beside(table) if name.startswith(prefix)]
 
     @contextmanager
     def holding(self) -> Iterator[None]:
@@ -137,12 +205,13 @@ class Connected(Database):
 
 
 class _Pool:
-    """Idle connections, and how many blocks want them kept. A worker gets an empty one."""
+    """Idle connections, how many blocks want them kept, and locks. A worker gets an empty one."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.idle: list[Any] = []
         self.holders = 0
+        self.leases: dict[Table, Lease] = {}
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Pool, ()

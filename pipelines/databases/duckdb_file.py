@@ -15,9 +15,11 @@ from ..runtime.engine import connect
 from ..runtime.location import Location
 from ..runtime.log import logged
 from ..runtime.secrets import Address, one_line
-from .base import DECLARED, Database, DeclaredType, Transaction, declared_type, without_null_types
+from .base import DECLARED, Database, DeclaredType, declared_type
 from .duckdb_dialect import DIALECT
-from .syntax import literal, quote, split_table_name
+from .syntax import literal, quote
+from .tables import Table
+from .transaction import Rows, Transaction, require_distinct_names, unique_name, without_null_types
 
 _RESERVED_CATALOGS = ("main", "memory", "temp", "system")
 _AS_TEXT: dict[str, DeclaredType] = {"UUID": "uuid", "HUGEINT": "decimal", "UHUGEINT": "decimal"}
@@ -48,6 +50,9 @@ class DuckDBFile(Database):
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_connection": None}
+
+    def stands_in_for(self, twin: Database) -> bool:
+        return True
 
     def exists(self) -> bool:
         return os.path.isfile(self.path)
@@ -86,11 +91,11 @@ class DuckDBFile(Database):
     def row_hash(self, schema: pa.Schema) -> str:
         return "hash(struct_pack(*COLUMNS(*)))"
 
-    def writing(self, table: str) -> AbstractContextManager[object]:
+    def writing(self, table: Table) -> AbstractContextManager[object]:
         return self._holding(writable=True)
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
+    def transaction(self, writing: Table | None = None) -> Iterator[Transaction]:
         import duckdb
 
         try:
@@ -101,6 +106,10 @@ class DuckDBFile(Database):
         except duckdb.Error as error:
             kind = Unavailable if isinstance(error, duckdb.OperationalError) else TanError
             raise kind(f"{self}: {one_line(error)}") from error
+
+    def run(self, sql: str) -> None:
+        with self._holding(writable=True):
+            super().run(sql)
 
     @contextmanager
     def cursor(self) -> Iterator[Any]:
@@ -136,37 +145,56 @@ class DuckDBFile(Database):
 
 
 class _DuckDBTransaction(Transaction):
-    def column_types(self, table: str) -> dict[str, str]:
+    """The run holds the whole file, and writes from one thread."""
+
+    def __init__(self, cursor: Any) -> None:
+        super().__init__(DIALECT)
+        self._cursor = cursor
+        self._staged: set[Table] = set()
+
+    def run(self, sql: str) -> None:
+        self._cursor.execute(logged(sql))
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        self.run(sql)
+        return list(self._cursor.fetchall())
+
+    def column_types(self, table: Table) -> dict[str, str]:
         """Asks the catalog, because a query on a missing table would abort the transaction."""
-        *places, name = (literal(piece.lower()) for piece in split_table_name(table))
-        schema = places[-1] if places else "'main'"
+        catalog = "'temp'" if table in self._staged else "current_database()"
+        schema = literal(table.places[-1].lower()) if table.places else "'main'"
         columns = self.rows(
-            "SELECT column_name, data_type FROM duckdb_columns() "
-            f"WHERE database_name = current_database() AND lower(table_name) = {name} "
+            f"SELECT column_name, data_type FROM duckdb_columns() WHERE database_name = {catalog} "
+            f"AND lower(table_name) = {literal(table.name.lower())} "
             f"AND (lower(schema_name) = {schema} "
             f"OR (lower(database_name) = {schema} AND schema_name = 'main')) ORDER BY column_index"
         )
         return dict(columns)
 
-    def read(self, table: str) -> pa.Table:
-        return self.cursor.sql(logged(f"FROM {table}")).to_arrow_table()
+    def read(self, table: Table) -> pa.Table:
+        return self._cursor.sql(logged(f"FROM {table}")).to_arrow_table()
 
-    def types_of(self, rows: str) -> dict[str, str]:
-        return {name: sql_type for name, sql_type, *_ in self.rows(f"DESCRIBE FROM {rows}")}
+    def survives_cast(self, rows: Rows, name: str, other_type: str) -> bool:
+        value = rows.values[name]
+        there_and_back = f"TRY_CAST(TRY_CAST({value} AS {other_type}) AS {rows.types[name]})"
+        changed = f"{there_and_back} IS DISTINCT FROM {value}"
+        return not self.has_rows(rows.source, f"{rows.where} AND {changed}")
 
-    def survives_cast(self, rows: str, column: str, own_type: str, other_type: str) -> bool:
-        there_and_back = f"TRY_CAST(TRY_CAST({column} AS {other_type}) AS {own_type})"
-        return not self.has_rows(rows, f"{there_and_back} IS DISTINCT FROM {column}")
-
-    def load(self, tables: Iterable[pa.Table]) -> str:
-        name = self._temporary_name()
+    def load(self, tables: Iterable[pa.Table]) -> Table:
+        staged = self._new_table()
         for position, table in enumerate(tables):
-            if len({column.lower() for column in table.column_names}) < table.num_columns:
-                raise TanError("DuckDB cannot hold columns that differ only in letter case")
-            self.cursor.register("tan_batch", without_null_types(table))
-            verb = f"INSERT INTO {name}" if position else f"CREATE TEMP TABLE {name} AS"
+            require_distinct_names(table.column_names, DIALECT)
+            self._cursor.register("tan_batch", without_null_types(table))
+            verb = f"INSERT INTO {staged}" if position else f"CREATE TEMP TABLE {staged} AS"
             self.run(f"{verb} FROM tan_batch")
-        return name
+        return staged
 
-    def exclude_others(self, table: str) -> None:
-        """The run holds the whole file, and writes from one thread."""
+    def stage(self, select: str) -> Table:
+        staged = self._new_table()
+        self.run(f"CREATE TEMP TABLE {staged} AS {select}")
+        return staged
+
+    def _new_table(self) -> Table:
+        staged = Table(DIALECT, f"tan_incoming_{unique_name()}")
+        self._staged.add(staged)
+        return staged

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 from urllib.parse import urlsplit
 
 import pyarrow as pa
 
 from tan_core.errors import TanError, Unavailable
 
-from ..runtime.extras import require
 from ..runtime.secrets import Address
-from .base import Database, DeclaredType, Transaction, create_statement, without_null_types
-from .postgres_dialect import DIALECT, postgres_literal
-from .syntax import literal, quote
+from .base import Database, DeclaredType
+from .postgres_dialect import DIALECT
+from .postgres_transaction import PostgresTransaction, columns_of, driver
+from .syntax import quote
 from .tables import Table
 
 DEFAULT_PORT = 5432
 # A table reloaded this many times in a row, each between two of our statements, is left for later.
 PINNING_TRIES = 5
-# A worker's read queues behind a reload, which itself waits for this run: give up instead.
-WORKER_LOCK_TIMEOUT = "60s"
 # TRUNCATE and some forms of ALTER TABLE give a table a new file, which older snapshots see as
 # empty. pg_class is read through the snapshot, but pg_relation_filenode gives the newest file.
 _REWRITTEN_SINCE_SNAPSHOT = """SELECT count(*) FROM pg_locks LEFT JOIN pg_class ON oid = relation
@@ -34,12 +31,6 @@ _AS_TEXT: dict[str, DeclaredType] = {"uuid": "uuid", "numeric": "decimal", "mone
 # read as infinite again.
 _FINITE = """CASE {0} WHEN 'infinity' THEN '10000-01-01' WHEN '-infinity' THEN '0001-12-31 BC'
 ELSE {0} END"""
-_HOLDS_UNSIGNED = {
-    pa.uint8(): pa.int16(),
-    pa.uint16(): pa.int32(),
-    pa.uint32(): pa.int64(),
-    pa.uint64(): pa.decimal128(20, 0),
-}
 
 
 class Postgres(Database):
@@ -50,6 +41,7 @@ class Postgres(Database):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
         self._snapshot: str | None = None
+        self._source_snapshot: str | None = None
         self._pinned: _SharedTransaction | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -71,7 +63,7 @@ class Postgres(Database):
         with self._reading() as transaction:
             columns = transaction.rows(
                 "SELECT attname::text, has_column_privilege(attrelid, attnum, 'SELECT') "
-                + _columns_of(str(table))
+                + columns_of(table)
             )
         readable = [quote(name) for name, may_read in columns if may_read]
         if len(readable) in (0, len(columns)):
@@ -130,51 +122,52 @@ class Postgres(Database):
         return "CAST(hashtextextended(CAST(ROW(t.*) AS text), 0) AS numeric)"
 
     @contextmanager
-    def writing(self, table: str) -> Iterator[None]:
+    def sharing_snapshot(self, source: Database) -> Iterator[None]:
+        assert isinstance(source, Postgres)
+        self._source_snapshot = source._snapshot
+        try:
+            yield
+        finally:
+            self._source_snapshot = None
+
+    @contextmanager
+    def writing(self, table: Table) -> Iterator[None]:
         with self.transaction() as transaction:
             transaction.run("SET LOCAL idle_in_transaction_session_timeout = 0")
-            _wait_for_lock(transaction, f"tan run {table}")
+            transaction.wait_for_lock(f"tan run {table}")
             yield
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
-        driver = _driver()
+    def transaction(self, writing: Table | None = None) -> Iterator[PostgresTransaction]:
         with (
             self._naming_errors(),
-            driver.connect(self.address.resolved, autocommit=True) as connection,
+            driver().connect(self.address.resolved, autocommit=True) as connection,
             connection.cursor() as cursor,
+            PostgresTransaction(cursor, self._source_snapshot) as transaction,
         ):
-            # The driver's own transactions refuse to go back to a savepoint after an error.
-            transaction = _PostgresTransaction(cursor)
-            transaction.run("BEGIN")
             yield transaction
-            for statement in transaction.at_commit:
-                transaction.run(statement)
-            transaction.run("COMMIT")
 
     @contextmanager
-    def _reading(self) -> Iterator[Transaction]:
+    def _reading(self) -> Iterator[PostgresTransaction]:
         """The pinned transaction or, on a worker, one that sees the same snapshot."""
         if self._pinned is not None:
             with self._naming_errors(), self._pinned.turn() as transaction:
                 yield transaction
             return
         with self.transaction() as transaction:
-            transaction.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            if self._snapshot:
-                transaction.run(f"SET TRANSACTION SNAPSHOT {literal(self._snapshot)}")
-                transaction.run(f"SET LOCAL lock_timeout = '{WORKER_LOCK_TIMEOUT}'")
-            transaction.run("SET LOCAL TimeZone = 'UTC'")
+            transaction.see(self._snapshot)
+            transaction.run("SET TRANSACTION READ ONLY")
             transaction.run("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield transaction
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
-        driver = _driver()
+        errors = driver()
         try:
             yield
-        except driver.Error as error:
-            kind = TanError if isinstance(error, driver.ProgrammingError) else Unavailable
+        except errors.Error as error:
+            is_lasting = isinstance(error, errors.ProgrammingError | errors.DataError)
+            kind = TanError if is_lasting else Unavailable
             # The driver's own error may quote the password, so it is not chained.
             raise kind(f"{self}: {self.address.redact(error)[:500]}") from None
 
@@ -185,114 +178,19 @@ class _SharedTransaction:
     A second connection would queue behind a reload that is itself waiting for this one's lock.
     """
 
-    def __init__(self, transaction: Transaction) -> None:
+    def __init__(self, transaction: PostgresTransaction) -> None:
         self._transaction = transaction
         self._lock = threading.Lock()
         transaction.run("SAVEPOINT pinned")
 
     @contextmanager
-    def turn(self) -> Iterator[Transaction]:
+    def turn(self) -> Iterator[PostgresTransaction]:
         with self._lock:
             try:
                 yield self._transaction
             finally:
                 # A failed query must not end the snapshot, nor any query keep further locks.
                 self._transaction.run("ROLLBACK TO SAVEPOINT pinned")
-
-
-class _PostgresTransaction(Transaction):
-    """Nothing outlasts the transaction, because a pooler may hand its connection to another."""
-
-    def __init__(self, cursor: Any) -> None:
-        super().__init__(cursor)
-        self.at_commit: list[str] = []
-
-    def read(self, table: str) -> pa.Table:
-        self.run(f"SELECT * FROM {table}")
-        return self.cursor.fetch_arrow_table()
-
-    def column_types(self, table: str) -> dict[str, str]:
-        query = f"SELECT attname::text, format_type(atttypid, atttypmod) {_columns_of(table)}"
-        return dict(self.rows(query))
-
-    def types_of(self, rows: str) -> dict[str, str]:
-        name = self._temporary_name()
-        self.run(f"CREATE TEMP TABLE {name} ON COMMIT DROP AS SELECT * FROM {rows} WITH NO DATA")
-        return self.column_types(name)
-
-    def survives_cast(self, rows: str, column: str, own_type: str, other_type: str) -> bool:
-        there_and_back = f"CAST(CAST({column} AS {other_type}) AS {own_type})"
-        self.run("SAVEPOINT trying")
-        try:
-            return not self.has_rows(rows, f"{there_and_back} IS DISTINCT FROM {column}")
-        except (_driver().DataError, _driver().ProgrammingError):
-            self.run("ROLLBACK TO SAVEPOINT trying")
-            return False
-
-    def load(self, tables: Iterable[pa.Table]) -> str:
-        name = self._temporary_name()
-        uuids: list[str] = []
-        for position, table in enumerate(tables):
-            for column in filter(DIALECT.is_too_long, table.column_names):
-                raise TanError(f"PostgreSQL would cut the column name {column!r} short")
-            uuids = [field.name for field in table.schema if isinstance(field.type, pa.UuidType)]
-            mode = "append" if position else "create"
-            self.cursor.adbc_ingest(name, _in_driver_types(table), mode, temporary=True)
-        columns = []
-        for column in self.column_types(name):
-            as_uuid = f"CAST(encode({quote(column)}, 'hex') AS uuid) AS " if column in uuids else ""
-            columns.append(as_uuid + quote(column))
-        self.at_commit.append(f"DROP TABLE {name}")
-        return f"(SELECT {', '.join(columns)} FROM {name}) AS {name}"
-
-    def exclude_others(self, table: str) -> None:
-        _wait_for_lock(self, f"tan write {table}")
-
-    def create_table(self, table: str, types: Mapping[str, str]) -> None:
-        try:
-            super().create_table(table, types)
-        except _driver().ProgrammingError as error:
-            statement = create_statement(table, types)
-            cause = str(error).partition("\n")[0]
-            raise TanError(f"{cause}: have someone who may do so run: {statement}") from None
-        # Without this, a database that publishes all its tables refuses to delete rows.
-        self.run(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
-
-    def index(self, table: str, column: str) -> None:
-        self.run(f"CREATE INDEX ON {table} USING hash ({quote(column)})")  # any length will do
-
-
-def _driver() -> Any:
-    return require("adbc_driver_postgresql.dbapi", "postgres")
-
-
-def _in_driver_types(table: pa.Table) -> pa.Table:
-    """The driver would wrap large unsigned numbers round, and drop nanoseconds, in silence."""
-    table = without_null_types(table)
-    for position, field in enumerate(table.schema):
-        if isinstance(field.type, pa.UuidType):
-            wanted = pa.binary()
-        elif pa.types.is_timestamp(field.type):
-            wanted = pa.timestamp("us", field.type.tz)
-        else:
-            wanted = _HOLDS_UNSIGNED.get(field.type, field.type)
-        try:
-            table = table.set_column(position, field.name, table.column(position).cast(wanted))
-        except pa.ArrowInvalid as error:
-            raise TanError(f"PostgreSQL cannot hold column {field.name!r}: {error}") from error
-    return table
-
-
-def _wait_for_lock(transaction: Transaction, name: str) -> None:
-    number = f"hashtextextended({postgres_literal(name)}, 0)"
-    transaction.rows(f"SELECT pg_advisory_xact_lock({number})::text")
-
-
-def _columns_of(table: str) -> str:
-    return (
-        f"FROM pg_attribute WHERE attrelid = to_regclass({postgres_literal(table)}) "
-        "AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-    )
 
 
 def _declared_type(field: pa.Field) -> str:

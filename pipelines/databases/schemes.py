@@ -21,13 +21,42 @@ SCHEMES = {
     "chdb": "chdb_folder.ChdbFolder",
     "sc": "spark.Spark",
     "snowflake": "snowflake.Snowflake",
+    "sqlite": "sqlite_file.SQLiteFile",
 }
 # The same, by the ending of a file.
 ENDINGS = {
     ".duckdb": "duckdb_file.DuckDBFile",
     ".ddb": "duckdb_file.DuckDBFile",
     ".db": "duckdb_file.DuckDBFile",
+    ".sqlite": "sqlite_file.SQLiteFile",
+    ".sqlite3": "sqlite_file.SQLiteFile",
 }
+# The same, by the name of a SQLAlchemy dialect, whichever driver follows it after a `+`.
+BACKENDS = {"mysql": "mysql.MySQL", "mariadb": "mysql.MySQL", "snowflake": "snowflake.Snowflake"}
+# These name files or lakes, even if not all can be read.
+FILE_SCHEMES = frozenset(
+    [
+        "file",
+        "s3",
+        "s3a",
+        "s3n",
+        "gs",
+        "gcs",
+        "az",
+        "azure",
+        "abfs",
+        "abfss",
+        "adl",
+        "wasb",
+        "wasbs",
+        "http",
+        "https",
+        "ftp",
+        "hdfs",
+        "dbfs",
+        "iceberg",
+    ]
+)
 DIALECTS = {
     "clickhouse": "clickhouse_dialect.DIALECT",
     "databricks": "spark_dialect.DATABRICKS",
@@ -40,6 +69,7 @@ DIALECTS = {
     "spark": "spark_dialect.DIALECT",
     "sqlite": "sqlite.DIALECT",
 }
+_SQLITE_HEADER = b"SQLite format 3\0"
 _SCHEME = re.compile(r"([a-z][a-z0-9_+.-]*)://")
 
 
@@ -50,9 +80,12 @@ def find_database(location: str | os.PathLike[str]) -> Database | None:
     url = _SCHEME.match(lowered)
     if url and url[1] in SCHEMES:
         return _named(SCHEMES[url[1]])(address)
+    if url and url[1] not in FILE_SCHEMES:
+        return _through_sqlalchemy(url[1], address)
     for ending, database in ENDINGS.items():
         if lowered.endswith(ending):
-            return _named(database)(address)
+            is_sqlite = _starts_with(address.resolved, _SQLITE_HEADER)  # both kinds use `.db`
+            return _named(SCHEMES["sqlite"] if is_sqlite else database)(address)
     return None
 
 
@@ -61,6 +94,27 @@ def find_dialect(name: str) -> Dialect:
     if name not in DIALECTS:
         raise TanError(f"dialect: expected {', '.join(sorted(DIALECTS))}, not {name!r}")
     return _named(DIALECTS[name])
+
+
+def _through_sqlalchemy(scheme: str, address: Address) -> Database:
+    backend = scheme.partition("+")[0]
+    if backend in BACKENDS:
+        return _named(BACKENDS[backend])(address)
+    if _named("alchemy.has_dialect")(scheme):
+        return _named("alchemy.Alchemy")(address)
+    raise TanError(
+        f"unknown scheme {scheme}://: expected a path, files at s3://, gs:// or az://, or a "
+        f"database at {', '.join(f'{name}://' for name in SCHEMES)}. For any other database, run "
+        "pip install '.[sqlalchemy]' in tan's checkout, and install its SQLAlchemy dialect"
+    )
+
+
+def _starts_with(path: str, header: bytes) -> bool:
+    try:
+        with open(os.path.expanduser(path.removeprefix("file://")), "rb") as file:
+            return file.read(len(header)) == header
+    except OSError:
+        return False
 
 
 def _named(dotted: str) -> Any:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -14,7 +15,9 @@ from tan_core.errors import TanError
 from ..runtime.extras import require
 from ..runtime.log import logged
 from .connected import Connected
+from .plain_types import INSTANT, LOCAL_TIME
 from .snowflake_dialect import DIALECT
+from .staging import StagingTransaction
 from .syntax import split_table_name
 from .tables import Table
 
@@ -50,6 +53,7 @@ _ARROW_TYPES = {
     "TIMESTAMP_TZ": pa.timestamp("us", "UTC"),
 }
 _UNQUOTED_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
+_NO_SUCH_OBJECT = 2003  # the number of that error
 _LARGEST_HASH = 2**62  # HASH is a NUMBER(19), which Arrow's integers need not hold
 
 
@@ -92,11 +96,10 @@ class Snowflake(Connected):
     def may_pass(self, error: Exception) -> bool:
         return type(error).__name__ in ("OperationalError", "InterfaceError", "RequestTimeoutError")
 
-    def table_names(self) -> list[str]:
-        return sorted(self.names_beside(Table(DIALECT, "")))
+    def new_transaction(self, connection: Any, writing: Table | None) -> _SnowflakeTransaction:
+        return _SnowflakeTransaction(self, connection, writing)
 
     def names_beside(self, table: Table) -> list[str]:
-        """The tables and views in a table's schema."""
         catalog = "".join(DIALECT.quote(name) + "." for name in table.places[:-1])
         schema = DIALECT.literal(table.places[-1]) if table.places else "current_schema()"
         query = f"SELECT table_name FROM {catalog}information_schema.tables"
@@ -115,10 +118,17 @@ class Snowflake(Connected):
         table = Table(DIALECT, own_name, tuple(places))
         return table.beside(_meant(own_name, self.names_beside(table)))
 
+    def companion(self, table: Table, ending: str) -> Table:
+        """A name in capitals gets an ending in capitals, so that it too needs no quotes."""
+        return table.with_ending(ending.upper() if table.name.isupper() else ending)
+
     def schema(self, sql: str) -> pa.Schema:
         with self.connection() as connection, self.naming_errors(), connection.cursor() as cursor:
             cursor.execute(logged(f"SELECT * FROM ({sql}) AS t LIMIT 0"))
             return _arrow_schema(cursor.description)
+
+    def moment(self, time: datetime) -> str:
+        return f"CAST('{time:%Y-%m-%d %H:%M:%S.%f}+00:00' AS TIMESTAMP_TZ)"
 
     def bytes_of(self, text: str) -> str:
         return f"hex_encode({DIALECT.text(text)})"
@@ -148,6 +158,57 @@ class Snowflake(Connected):
             raise TanError(
                 f"{self}: a column has values beyond {field.type}: cast it to text in a query"
             ) from None
+
+
+class _SnowflakeTransaction(StagingTransaction):
+    moment_type = "TIMESTAMP_TZ(9)"
+    text_type = "VARCHAR"
+    sql_types = {
+        pa.bool_(): "BOOLEAN",
+        pa.int64(): "BIGINT",
+        pa.float64(): "DOUBLE",
+        pa.string(): text_type,
+        pa.date32(): "DATE",
+        LOCAL_TIME: "TIMESTAMP_NTZ",
+        INSTANT: "TIMESTAMP_TZ",
+    }
+
+    def column_types(self, table: Table) -> dict[str, str]:
+        with self.database.naming_errors(), self.connection.cursor() as cursor:
+            try:
+                columns = cursor.execute(logged(f"DESCRIBE TABLE {table}")).fetchall()
+            except _driver().ProgrammingError as error:
+                if error.errno == _NO_SUCH_OBJECT:
+                    return {}
+                raise
+        return {name: sql_type.partition(" COLLATE")[0] for name, sql_type, *_ in columns}
+
+    def insert(self, table: Table, rows: pa.Table) -> None:
+        """The driver uploads Parquet files, and has them copied in."""
+        pandas = require("pandas", "snowflake")
+        tools = require("snowflake.connector.pandas_tools", "snowflake")
+        tools.write_pandas(
+            self.connection,
+            rows.to_pandas(types_mapper=pandas.ArrowDtype),
+            str(table),
+            quote_identifiers=False,
+            use_logical_type=True,
+        )
+
+    def load(self, tables: Iterable[pa.Table]) -> Table:
+        """The driver is given only plain names, which it need not quote."""
+        names: list[str] = []
+
+        def numbered(table: pa.Table) -> pa.Table:
+            names[:] = table.column_names
+            return table.rename_columns([f"C{position}" for position in range(len(names))])
+
+        loaded = super().load(map(numbered, tables))
+        columns = [f"C{position} AS {DIALECT.quote(name)}" for position, name in enumerate(names)]
+        return self.stage(f"SELECT {', '.join(columns)} FROM {loaded}") if names else loaded
+
+    def create_as_statement(self, table: Table, select: str) -> str:
+        return f"CREATE TRANSIENT TABLE {table} AS {select}"  # which is not kept once dropped
 
 
 def _driver() -> Any:

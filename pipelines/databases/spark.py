@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,8 @@ from ..runtime.extras import require
 from ..runtime.log import logged
 from .connected import Connected
 from .spark_dialect import DIALECT
+from .spark_transaction import SparkTransaction
+from .tables import Table
 
 # Files that vanish under a query, writers that clash, and a server that is away.
 _PASSING_ERRORS = re.compile(
@@ -65,13 +68,20 @@ class Spark(Connected):
     def may_pass(self, error: Exception) -> bool:
         return bool(_PASSING_ERRORS.search(f"{type(error).__name__} {error}"))
 
-    def table_names(self) -> list[str]:
-        return [name for _, name, _ in self.rows("SHOW TABLES")]
+    def names_beside(self, table: Table) -> list[str]:
+        query = f"SHOW TABLES IN {table.place}" if table.places else "SHOW TABLES"
+        return [name for _, name, _ in self.rows(query)]
+
+    def new_transaction(self, connection: Any, writing: Table | None) -> SparkTransaction:
+        return SparkTransaction(self, connection, writing)
 
     def schema(self, sql: str) -> pa.Schema:
         types = require("pyspark.sql.pandas.types", "spark")
         with self.connection() as session, self.naming_errors():
             return types.to_arrow_schema(session.sql(logged(_as_query(sql))).schema, timezone="UTC")
+
+    def moment(self, time: datetime) -> str:
+        return f"TIMESTAMP '{time:%Y-%m-%d %H:%M:%S.%f}Z'"
 
     def bytes_of(self, text: str) -> str:
         return f"CAST({text} AS BINARY)"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_plus
 
 from tan_core.errors import TanError
 
@@ -15,7 +15,20 @@ REFERENCE = re.compile(r"\$\{(?P<block>block:)?(?P<name>[\w.-]+)\}")
 MASK = "***"
 # Shorter pieces of a password would also match ordinary words and numbers in a message.
 SHORTEST_MASKED_PIECE = 4
-_PASSWORD = re.compile(r"://[^:/@\s]*:(.+)@|password=([^&\s]+)", re.IGNORECASE)
+# A user's name may be an email address, and a password may hold anything.
+_LOGIN = re.compile(r"://[^:/\s]*:(?P<secret>.+)@")
+_SECRET_NAME = (
+    r"[\w.-]*(?:pwd|passwd|passcode|passphrase|token|secret|signature|credentials?(?:_info|_base64)?"
+    r"|authorization|(?:private|account|api|access|secret)_?key)|sig|pass"
+)
+# A setting of a URL or an ODBC string, which may be percent-encoded. A `;` may be part of the
+# secret, so all up to the next `&` is masked. Only a password needs no mark before its name:
+# `token=` could well be part of a user's filter.
+_SETTING = re.compile(
+    rf"(?:password|(?:[?&;]|%3B|odbc_connect=)(?:\+|%20)*(?:{_SECRET_NAME})|;\s+pwd)(?:=|%3D)"
+    r"(?P<secret>\$\{[\w.:-]+\}(?=[;&\s]|$)|(?:\{(?:[^}]|\}\})*\})?[^&\s]*)",
+    re.IGNORECASE,
+)
 
 BlockLoader = Callable[[str], str]
 _block_loader: ContextVar[BlockLoader | None] = ContextVar("block_loader", default=None)
@@ -65,14 +78,18 @@ class Address:
 
     def _secrets(self) -> set[str]:
         secrets = set()
-        for match in _PASSWORD.finditer(self.resolved):
-            password = match[1] or match[2]
-            secrets.update([password, unquote(password)])
-            # A driver that misreads the URL quotes the pieces of the password one by one.
-            for piece in re.split(r"[@/:?#&\s]", password):
-                if len(piece) >= SHORTEST_MASKED_PIECE:
-                    secrets.add(piece)
-        return secrets
+        for match in _find_secrets(self.resolved):
+            for secret in (
+                match["secret"],
+                unquote(match["secret"]),
+                unquote_plus(match["secret"]),
+            ):
+                secrets.add(secret)
+                # A driver that misreads the URL quotes the pieces of the password one by one.
+                for piece in re.split(r"[@/:?#&;{}\s]", secret):
+                    if len(piece) >= SHORTEST_MASKED_PIECE:
+                        secrets.add(piece)
+        return secrets - {""}
 
     def _look_up(self, reference: re.Match[str]) -> str:
         name = reference["name"]
@@ -86,18 +103,25 @@ class Address:
 
 
 def without_password(text: str) -> str:
-    """Text as it may be shown or stored, with the password of any URL in it masked."""
-    return _PASSWORD.sub(_mask, text)
+    """Text as it may be shown or stored, with the password or token of any URL in it masked."""
+    shown = ""
+    done = 0
+    for match in _find_secrets(text):
+        start, end = match.span("secret")
+        if start == end or REFERENCE.fullmatch(match["secret"]):
+            continue
+        if start > done:
+            shown += text[done:start] + MASK
+        done = max(done, end)
+    return shown + text[done:]
 
 
 def one_line(message: object) -> str:
-    """A library's message on one line, with the password of any URL in it masked."""
+    """A library's message on one line, with the password or token of any URL in it masked."""
     return " ".join(without_password(str(message)).split())
 
 
-def _mask(match: re.Match[str]) -> str:
-    password = match[1] or match[2]
-    if REFERENCE.fullmatch(password):
-        return match[0]
-    before, _, after = match[0].rpartition(password)
-    return f"{before}{MASK}{after}"
+def _find_secrets(text: str) -> list[re.Match[str]]:
+    """In the order of the text. They overlap where a password looks like a setting."""
+    found = [*_LOGIN.finditer(text), *_SETTING.finditer(text)]
+    return sorted(found, key=lambda match: match.start("secret"))

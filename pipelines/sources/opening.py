@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from tan_core.errors import TanError
@@ -56,13 +56,16 @@ def open_source(
         stored = open_stored(os.fspath(data), settings, window, expected)
         yield _narrowed(stored, settings, window)
         return
-    if held is not None and held.is_exclusive and held.identity == database.identity:
+    if held is not None and held.identity != database.identity:
+        held = None
+    if held is not None and held.stands_in_for(database):
         database = held
     by_partition = window is not None and window.selects_partitions(settings.partition_by)
     with open_database(database, settings, None if by_partition else window, list_all) as source:
         if window and by_partition:
             source = _partitions_within(source, window)
-        yield _renamed(source, settings)
+        with held.sharing_snapshot(database) if held else nullcontext():
+            yield _renamed(source, settings)
 
 
 def _narrowed(source: Source, settings: SourceSettings, window: Window | None) -> Source:
