@@ -67,7 +67,7 @@ class Lease:
             stages.info("waiting for another run that writes to %s", self._table)
         for ticket in others:
             since = first_seen.setdefault(ticket, time.monotonic())
-            if time.monotonic() - since > LEASE_SECONDS:
+            if _has_run_out(since):
                 self._drop(ticket)
         if others:
             return False
@@ -114,3 +114,7 @@ class Lease:
     def _drop(self, ticket: Table) -> None:
         with self._database.transaction() as transaction:
             transaction.drop(ticket)
+
+
+def _has_run_out(first_seen: float) -> bool:
+    return time.monotonic() - first_seen > LEASE_SECONDS
