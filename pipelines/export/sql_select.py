@@ -14,6 +14,7 @@ from ..databases.dialect import Dialect
 from ..databases.schemes import find_dialect
 from ..registry.trained import Trained
 from .score_columns import score_columns
+from .sql_jinja import as_template, is_jinja
 from .sql_levels import level_queries
 from .sql_scores import score_queries
 from .sql_text import LOWEST_EXPONENT, NamedQuery, comment, select, statement, with_clause
@@ -53,15 +54,23 @@ def scoring_sql(
 
 
 def to_sql(trained: Trained, table: str, dialect_name: str, keys: Sequence[str]) -> str:
-    """A query that gives the keys, prediction and probabilities of each row of a table."""
+    """A query that gives the keys, prediction and probabilities of each row of a table.
+
+    A table in `{{ }}`, such as `{{ ref('orders') }}`, makes the query a Jinja template for dbt.
+    """
     dialect = find_dialect(dialect_name)
+    if is_jinja(table):
+        return as_template(lambda relation: _script(trained, relation, dialect, keys), table)
     if table.strip('"').lower().startswith("tan_"):  # as the queries below are named
         table = dialect.table_prefix + table
-    query = _select(trained, dialect.quote_table(table), dialect, keys)
+    return _script(trained, dialect.quote_table(table), dialect, keys)
+
+
+def _script(trained: Trained, relation: str, dialect: Dialect, keys: Sequence[str]) -> str:
     settings = trained.settings
     about = f"{settings.kind} model of {settings.target}, version {trained.version}"
     order = "\nORDER BY row_id" if dialect.materializes else ""
-    return f"{comment(about)}\n{query}{order}"
+    return f"{comment(about)}\n{_select(trained, relation, dialect, keys)}{order}"
 
 
 def _kept(keys: Sequence[str], dialect: Dialect) -> dict[str, str]:
