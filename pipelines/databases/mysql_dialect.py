@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from .dialect import ENDS_IN_ZONE, Family, json_rows
@@ -89,13 +90,18 @@ class MySQLDialect(GlotDialect):
         return f"CAST({in_utc} AS DATETIME(6))"
 
     def translate(self, text: str, old: str, new: str) -> str:
-        """There is no such function, so the characters are taken one by one."""
-        places = f"JSON_TABLE(concat('[0', repeat(',0', char_length({text})), ']'), '$[*]'"
-        places += " COLUMNS (place FOR ORDINALITY)) AS places"
-        character = f"substr({text}, place, 1)"
-        found = f"instr(concat({self.text(self.literal(old))}, {character}), {character})"
-        changed = f"substr(concat({self.literal(new)}, {character}), {found}, 1)"
-        return f"(SELECT group_concat({changed} ORDER BY place SEPARATOR '') FROM {places})"
+        """There is no such function. No character of `new` may be in `old`."""
+        originals = defaultdict(list)
+        for character, replacement in zip(old, new, strict=True):
+            originals[replacement].append(character)
+        for replacement, characters in originals.items():
+            if len(characters) > 1:  # one call for all keeps the expression shallow
+                pattern = self.literal(f"[{''.join(characters)}]")
+                text = f"regexp_replace({text}, {pattern}, {self.literal(replacement)})"
+            else:
+                original = self.literal(characters[0])
+                text = f"replace({text}, {original}, {self.literal(replacement)})"
+        return text
 
     def minutes_earlier(self, moment: str, minutes: str) -> str:
         return self.text(f"CAST({moment} AS DATETIME) - INTERVAL ({minutes}) MINUTE")

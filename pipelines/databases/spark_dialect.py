@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from .dialect import ENDS_IN_ZONE, Family, listed
 from .loop_dialect import LOG_OF_ZERO, LoopDialect, short_list
+from .syntax import split_table_name
 
 _TYPES: dict[Family, str] = {
     "integer": "[a-z]*int",
@@ -25,8 +26,13 @@ class SparkDialect(LoopDialect):
     types = _TYPES
 
     def quote(self, name: str) -> str:
-        quoted = super().quote(name)
-        return f"IDENTIFIER({self.literal(quoted)})" if _VARIABLE in name else quoted
+        return self._guarded(super().quote(name))
+
+    def quote_table(self, name: str) -> str:
+        return self._guarded(".".join(map(super().quote, split_table_name(name))))
+
+    def column(self, relation: str, name: str) -> str:
+        return self._guarded(f"{relation}.{super().quote(name)}")
 
     def literal(self, text: str) -> str:
         return super().literal(text).replace(_VARIABLE, "$\\{")
@@ -81,9 +87,13 @@ class SparkDialect(LoopDialect):
         interval = f"make_dt_interval(0, 0, CAST({minutes} AS INTEGER))"
         return self.text(f"try_cast({moment} AS TIMESTAMP_NTZ) - {interval}")
 
+    def _guarded(self, identifier: str) -> str:
+        """Names have no escapes, so one that looks like a variable is written as a string."""
+        return f"IDENTIFIER({self.literal(identifier)})" if _VARIABLE in identifier else identifier
+
     def _instant_text(self, instant: str) -> str:
         """A cast would use the session's time zone, in which an hour may come twice."""
-        return f"nullif(to_csv(struct({instant}), {_IN_UTC}), '')"
+        return f"get_json_object(to_json(named_struct('t', {instant}), {_IN_UTC}), '$.t')"
 
     def _fraction_text(self, column: str) -> str:
         """Java writes 1.0E-5, 1.23456785E7 and Infinity."""

@@ -45,6 +45,10 @@ class Syntax:
         """A table's name as the user gave it, as an identifier."""
         return ".".join(map(self.quote, split_table_name(name)))
 
+    def column(self, relation: str, name: str) -> str:
+        """A column by its name, in a relation whose name is SQL already."""
+        return f"{relation}.{self.quote(name)}"
+
     def literal(self, text: str) -> str:
         """Text as a string."""
         return literal(text)

@@ -32,7 +32,7 @@ def level_queries(
     levels = list(kept)
     tables = _CodeTables(dialect)
     for number, variable in variables.items():
-        column = f"source.{dialect.quote(variable.name)}"
+        column = dialect.column("source", variable.name)
         value = f"c{number}"
         unobserved = str(variable.size) if with_codes else "NULL"
         if variable.edges is not None:
@@ -57,7 +57,6 @@ def level_queries(
     queries = [
         NamedQuery("tan_rows", select(cleaned or ["1 AS one"], f"{relation} AS source"), keep=True),
         NamedQuery("tan_matched", select(matched or ["one"], "tan_rows"), keep=True),
-        *tables.queries,
     ]
     last = select(levels or ["one"], joined)
     if with_codes:
@@ -78,7 +77,6 @@ class _CodeTables:
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self.queries: list[NamedQuery] = []
         self.joins: list[str] = []
 
     def code(self, column: str, codes: Mapping[str, int]) -> str:
@@ -91,9 +89,9 @@ class _CodeTables:
         if most is None or len(codes) <= most or len(self.joins) >= MOST_JOINS:
             return self._dialect.code(column, codes)
         table = f"tan_{column}_codes"
-        self.queries.append(NamedQuery(table, self._dialect.code_table(codes), keep=True))
+        rows = f"({self._dialect.code_table(codes)}) AS spellings"
         # The grouping changes no row. Without it PostgreSQL expects each join to multiply the rows,
         # and spends seconds compiling the query for a table of any size.
-        unique = f"SELECT spelling, min(code) AS code FROM {table} GROUP BY spelling"
+        unique = f"SELECT spelling, min(code) AS code FROM {rows} GROUP BY spelling"
         self.joins.append(f"LEFT JOIN ({unique}) AS {table} ON {table}.spelling = {column}")
         return f"{table}.code"

@@ -25,6 +25,8 @@ from .sql_text import (
     union_all,
 )
 
+NESTED_STEPS = 12  # each is three queries deep, and MySQL nests 63 at most
+
 
 class NetworkSql:
     """Scores are log joint probabilities."""
@@ -34,6 +36,8 @@ class NetworkSql:
         self.dialect = dialect
         self.keys = keys
         self.sizes = model.schema.sizes
+        self.steps: list[NamedQuery] = []
+        self.unnamed = 0  # steps since the last named one
         self.parts = parts_of(model)
         self.cells = Cells(dialect, self.parts[0].width)
         self.tables: list[list[Placed]] = []
@@ -42,10 +46,10 @@ class NetworkSql:
 
     def queries(self) -> list[NamedQuery]:
         """From `tan_levels` to `tan_scores`."""
-        queries = [self.cells.query()]
+        self.steps = [self.cells.query()]
         if any(part.eliminates for part in self.parts):
             numbers = self.dialect.numbers({"n": range(max(self.sizes))})
-            queries.append(NamedQuery("tan_numbers", numbers, keep=True))
+            self.steps.append(NamedQuery("tan_numbers", numbers, keep=True))
         cells = []
         summed_out = []
         for position, part in enumerate(self.parts):
@@ -53,15 +57,13 @@ class NetworkSql:
             condition = part.condition
             if part.eliminates:
                 used = part.attributes
-                steps, last = self._eliminate(position, used)
-                queries += steps
+                last = self._eliminate(position, used)
                 summed_out.append(f"SELECT {head}, {', '.join(self.cells.columns)} FROM {last}")
                 condition = f"NOT ({any_null(used)})"
             rows = "tan_levels"
             if condition:
-                rows = f"tan_rows_{position}"
                 chosen = f"SELECT * FROM tan_levels WHERE {condition}"
-                queries.append(NamedQuery(rows, chosen, keep=True))
+                rows = self._step(f"tan_rows_{position}", chosen)
             own = [table.named_cell(self.model.schema) for table in self.tables[position]]
             cells.append(f"SELECT * FROM ({spread(self.dialect, head, own, rows)}) AS own")
         sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in self.cells.columns)
@@ -70,21 +72,30 @@ class NetworkSql:
             "GROUP BY row_id, bag, part"
         )
         return [
-            *queries,
+            *self.steps,
             NamedQuery("tan_cells", union_all(cells)),
             NamedQuery("tan_parts", union_all([looked_up, *summed_out])),
             NamedQuery("tan_scores", self._combine(), keep=True),
         ]
 
-    def _eliminate(self, position: int, used: list[int]) -> tuple[list[NamedQuery], str]:
-        """The queries that sum attributes out of a part's incomplete rows, and the last's name."""
+    def _step(self, name: str, query: str) -> str:
+        """A relation for a query that is read once. Where names are scarce, few get one."""
+        self.unnamed += 1
+        if self.dialect.most_named_queries and self.unnamed < NESTED_STEPS:
+            return f"{self.dialect.kept_apart(query)} AS {name}"
+        self.unnamed = 0
+        self.steps.append(NamedQuery(name, query, keep=True))
+        return name
+
+    def _eliminate(self, position: int, used: list[int]) -> str:
+        """The relation in which all attributes are summed out of a part's incomplete rows."""
         constant, *pending = self.tables[position]
         columns = ["row_id", *(f"x{attribute}" for attribute in used)]
         for column, value in zip(self.cells.columns, constant.rows[0], strict=True):
             columns.append(f"{real(value, self.dialect)} AS {column}")
         name = f"tan_open_{position}"
         incomplete = f"SELECT {', '.join(columns)} FROM tan_levels WHERE {any_null(used)}"
-        queries = [NamedQuery(name, incomplete)]
+        relation = f"({incomplete}) AS {name}"
         cliques = elimination_order((table.scope for table in pending), self.sizes.__getitem__)
         left = list(used)
         expanded: set[int] = set()
@@ -93,20 +104,26 @@ class NetworkSql:
             pending = [table for table in pending if node not in table.scope]
             new = sorted(set(_attributes(touching)) - expanded)
             expanded.update(new)
-            step = self._sum_out(node, name, touching, left, new)
+            step = self._sum_out(node, name, relation, touching, left, new)
             left.remove(node)
             name = f"tan_without_{position}_{node}"
             about = comment(f"sum out {self.model.schema.names[node]}")
-            queries.append(NamedQuery(name, f"{about}\n{step}", keep=True))
-        return queries, name
+            relation = self._step(name, f"{about}\n{step}")
+        return relation
 
     def _sum_out(
-        self, node: int, source: str, tables: list[Placed], left: list[int], new: list[int]
+        self,
+        node: int,
+        source: str,
+        relation: str,
+        tables: list[Placed],
+        left: list[int],
+        new: list[int],
     ) -> str:
         """Copy each row for every level of its unobserved attributes among `new`, add the
         `tables`, and sum over `node`. `left` is the attributes that `source` still has."""
         levels = {attribute: f"x{attribute}" for attribute in left}
-        joins = [source]
+        joins = [relation]
         for attribute in new:
             number = f"n{attribute}"
             levels[attribute] = f"coalesce(x{attribute}, {number}.n)"

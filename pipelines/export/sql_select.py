@@ -17,7 +17,7 @@ from .score_columns import score_columns
 from .sql_jinja import as_template, is_jinja
 from .sql_levels import level_queries
 from .sql_scores import score_queries
-from .sql_text import LOWEST_EXPONENT, NamedQuery, comment, select, statement, with_clause
+from .sql_text import LOWEST_EXPONENT, NamedQuery, comment, select, with_clause
 
 MAX_COLUMNS = 1200  # PostgreSQL selects 1,664 at most, and the steps need some of their own
 MOST_ARGUMENTS = 100  # SQLite limits a function's arguments
@@ -74,7 +74,7 @@ def _script(trained: Trained, relation: str, dialect: Dialect, keys: Sequence[st
 
 
 def _kept(keys: Sequence[str], dialect: Dialect) -> dict[str, str]:
-    return {f"k{position}": f"source.{dialect.quote(key)}" for position, key in enumerate(keys)}
+    return {f"k{position}": dialect.column("source", key) for position, key in enumerate(keys)}
 
 
 def _select(
@@ -119,7 +119,7 @@ def _select(
     for value, name in zip(outputs, names, strict=True):
         columns.append(f"{value} AS {dialect.quote(name)}")
     final = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS summed")
-    return statement(parts, final, dialect)
+    return f"{with_clause(parts, dialect)}\n{final}"
 
 
 def _refuse_case_twins(trained: Trained, keys: Sequence[str], dialect: Dialect) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tan_core.errors import TanError
+
 from ..databases.dialect import Dialect
 
 UNION_LIMIT = 400  # SQLite takes 500 terms in one compound SELECT
@@ -35,19 +37,17 @@ class NamedQuery:
 
 def with_clause(queries: Sequence[NamedQuery], dialect: Dialect) -> str:
     """The start of a statement that can mention these queries."""
+    most = dialect.most_named_queries
+    if most and len(queries) > most:
+        raise TanError(
+            f"the SQL needs {len(queries)} named queries, and {dialect.name} takes {most}: "
+            "use fewer columns or bags"
+        )
     steps = []
     for named in queries:
         query = dialect.kept_apart(named.query) if named.keep else f"(\n{named.query}\n)"
         steps.append(f"{named.name} AS {query}")
     return "WITH " + ",\n".join(steps)
-
-
-def statement(queries: Sequence[NamedQuery], last: str, dialect: Dialect) -> str:
-    """A query after the named ones that it needs. Those that one WITH cannot hold are nested."""
-    most = dialect.most_named_queries or len(queries)
-    if len(queries) > most:
-        last = f"SELECT * FROM (\n{statement(queries[most:], last, dialect)}\n) AS nested"
-    return f"{with_clause(queries[:most], dialect)}\n{last}"
 
 
 def union_all(queries: Sequence[str]) -> str:

@@ -16,6 +16,9 @@ from tests.support import assert_close, chained, churn, with_unseen
 
 ODD = ["o'clock", 'say "hi"', "a\\", "b\\'`", "x; DROP TABLE t --", "价格", "{0}%s$1 ?", "${x} $$"]
 ODD += ["two\r\nlines", "{{ 1 }}{% endraw %}{#", "{x:String} :a"]
+# Spark shares its plan with ClickHouse, and Snowflake with MariaDB, and both plan slowly.
+ONE_OF_EACH = ["nb-laplace", "tan-weighted", "spode-backoff", "aode-laplace", "kdb-3", "bn-k2"]
+ONE_OF_EACH += ["multinet-bags", "grown"]
 
 
 @pytest.fixture(params=["clickhouse", "spark", "snowflake", "mariadb"])
@@ -29,7 +32,7 @@ def load(engine, frame, table="t"):
 
 def scores(engine, model, table="t", key="n"):
     sql = model.export("sql", table=table, dialect=engine.name, key=key)
-    return engine.run(sql).sort(key)
+    return engine.run(sql).sort(pl.col(key).cast(pl.Int64))
 
 
 def test_every_kind(unordered):
@@ -37,6 +40,8 @@ def test_every_kind(unordered):
     frame = pl.concat([frame, frame.head(5), chained(5), frame.clear(1)])
     load(unordered, frame)
     for position, name in enumerate(VARIANTS):
+        if unordered.name in ("spark", "snowflake") and name not in ONE_OF_EACH:
+            continue
         model = fitted(name, 2 + position % 2)
         assert_same_scores(scores(unordered, model), model, frame)
 
