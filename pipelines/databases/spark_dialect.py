@@ -16,6 +16,7 @@ _TYPES: dict[Family, str] = {
     "zoned": "timestamp",
 }
 _IN_UTC = "map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
+_POSITIONAL = "E(-[1-4]|[0-9]|1[0-5])$"  # the exponents that Python does without
 _VARIABLE = "${"  # Spark replaces ${name} anywhere in a query, before it parses it
 
 
@@ -98,9 +99,9 @@ class SparkDialect(LoopDialect):
     def _fraction_text(self, column: str) -> str:
         """Java writes 1.0E-5, 1.23456785E7 and Infinity."""
         text = self.text(column)
-        positional = self.text(f"CAST({text} AS DECIMAL(38, 12))")
+        positional = self.text(f"CAST({text} AS DECIMAL(38, 21))")
         small = f"replace(replace(lower({text}), '.0e', 'e'), 'infinity', 'inf')"
-        return f"CASE WHEN {self._matches(text, 'E1?[0-9]$')} THEN {positional} ELSE {small} END"
+        return f"CASE WHEN {self._matches(text, _POSITIONAL)} THEN {positional} ELSE {small} END"
 
 
 DIALECT = SparkDialect("spark")

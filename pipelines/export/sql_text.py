@@ -18,6 +18,8 @@ LOWEST_EXPONENT = -700  # PostgreSQL raises an error where exp() would underflow
 def comment(text: str) -> str:
     """A comment that no character of the text can end, and in which Spark replaces no ${name}."""
     printable = "".join(character if character.isprintable() else " " for character in text)
+    if printable.endswith("\\"):  # Spark would take the next line for more of the comment
+        printable += " ."
     return "-- " + printable.replace("${", "$ {")
 
 
