@@ -14,8 +14,8 @@ from ..report.summaries import model_summary
 from ..report.text import Report, printable, table
 from .options import as_json, flags, given, show
 
-# The file decides the columns and the structure, so these and each kind's own settings are moot.
-_NOT_FOR_IMPORT = {"kind", "exclude", "include", "select", "select_by", "max_redundancy"}
+# The file decides the columns and the structure, so these flags and each kind's own do not apply.
+_NOT_FOR_IMPORT = {"target", "kind", "exclude", "include", "select", "select_by", "max_redundancy"}
 
 
 @click.command()
@@ -44,6 +44,7 @@ def query(
 
 @click.command("import")
 @click.argument("network")
+@click.option("--target", required=True, help="The variable to predict.")
 @click.option("--model", required=True, help="The folder of model versions.")
 @flags(FitSettings, skip=_NOT_FOR_IMPORT.union(*(kind.settings for kind in KINDS.values())))
 @as_json

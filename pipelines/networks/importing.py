@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 
 from tan_core.conditionals import Conditional, Table
-from tan_core.counts import Counts, Scope
+from tan_core.counts import Counts
 from tan_core.dependence import Dependence
 from tan_core.drawing import draw_rows
 from tan_core.errors import TanError
 from tan_core.learn import Learned
 from tan_core.model import Component, Factor, Model
-from tan_core.sample import Sample
-from tan_core.schema import CLASS, Floats, Ints, Schema
+from tan_core.schema import CLASS, Schema
 
 from ..config.commands import FitSettings
+from ..counting.held_rows import HeldRows
+from ..counting.rows import Rows
 from ..encoding.retyping import DECIMAL
 from ..encoding.target import class_order
 from ..registry.records import Lineage
 from ..registry.trained import Trained
+from ..scoring.observed import REFERENCE_PER_CLASS
 from ..sources.column_names import find_column, match_columns
 from ..sources.opening import open_source
 from ..training.assemble import assemble
@@ -33,7 +35,6 @@ from .reading import ReadNetwork
 # are drawn from it. With so many, a share is off by 0.16 of a point at most (a standard error).
 REFERENCE_ROWS = 100_000
 REFERENCE_CELLS = 2**27  # the codes of a very wide network are held to this, by fewer rows
-SCORED_ROWS = 10_000  # of those, for the deciles of the score
 WITHOUT_DATA = ("key", "positive", "threshold", "cost")  # the settings that need no rows
 STRUCTURE = ("kind", "search", "require_edge", "forbid_edge")  # the file decides these
 
@@ -52,7 +53,9 @@ def imported(network: ReadNetwork, target: str, options: Mapping[str, Any]) -> T
     member = (_component(network, schema),)
     rows = min(REFERENCE_ROWS, REFERENCE_CELLS // len(network.variables))
     bare = Model(schema, np.ones(schema.target.size), (member,))
-    counts = Counts(schema, _DrawnRows(schema, draw_rows(bare, rows, np.random.default_rng(0))))
+    codes = draw_rows(bare, rows, np.random.default_rng(0))
+    drawn = Rows(codes[:CLASS], codes[CLASS].astype(schema.target.dtype), None)
+    counts = Counts(schema, HeldRows([drawn], schema, REFERENCE_PER_CLASS))
     dependence = Dependence(counts, bare.used)
     dependence.pairs = sorted({(min(edge), max(edge)) for edge in bare.edges})
     trained = assemble(settings, {0: counts}, [Learned(member, dependence)], (), dependence)
@@ -133,27 +136,3 @@ def _component(network: ReadNetwork, schema: Schema) -> Component:
             cells = cells.take(class_positions, axis=conditional.nodes.index(CLASS))
         factors.append(Factor.plain(Table(conditional, cells, strength=0.0)))
     return Component(tuple(factors), np.zeros(schema.target.size))
-
-
-class _DrawnRows:
-    """A count source over codes that `draw_rows` gave."""
-
-    def __init__(self, schema: Schema, codes: Ints) -> None:
-        self.sizes = [*schema.sizes, schema.target.size]
-        self.codes = codes
-
-    def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
-        tables = []
-        for scope in scopes:
-            nodes = [*scope, CLASS]
-            shape = [self.sizes[node] for node in nodes]
-            cells = np.ravel_multi_index(tuple(self.codes[nodes]), shape)
-            counts = np.bincount(cells, minlength=int(np.prod(shape)))
-            tables.append(counts.reshape(shape).astype(np.float64))
-        return tables
-
-    def sample(self) -> Sample:
-        codes = self.codes[:, :SCORED_ROWS]
-        rows = codes.shape[1]
-        copies = np.full(rows, self.codes.shape[1] / rows)
-        return Sample(codes[:CLASS], codes[CLASS], np.arange(rows, dtype=np.uint64), copies)

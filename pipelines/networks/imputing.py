@@ -141,7 +141,8 @@ class _Imputer:
         name = self.column(node)
         wanted = self.frame.value_type(name)
         levels, values = values_as(trained, variable, wanted)
-        if not len(levels) and self.frame.is_all_null(name):  # so its type was only a guess
+        is_unsuited = len(levels) < (len(variable.values) if variable.edges is None else 1)
+        if is_unsuited and self.frame.is_all_null(name):  # so its type was only a guess
             values = own_values(trained, variable)
             return np.arange(len(values)), values
         is_allowed = self.frame.allows(name, values)

@@ -24,6 +24,15 @@ def class_edges(model: Model) -> dict[str, list[list[str]]]:
     return by_class
 
 
+def target_edges(model: Model) -> list[list[str]]:
+    """The (parent, child) arcs of the target. Empty if it is just a parent of every column."""
+    if model.is_weighted or all(CLASS in model.parents[each] for each in model.used):
+        return []
+    arcs = [(parent, CLASS) for parent in model.parents[CLASS]]
+    arcs += [(CLASS, each) for each in model.used if CLASS in model.parents[each]]
+    return [[model.schema.variable(node).name for node in arc] for arc in arcs]
+
+
 def edge_information(trained: Trained, label: int | None = None) -> dict[Link, float]:
     """The CMI of each pair that training measured or, if it measured none, of each edge.
 

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from tan_core.errors import TanError
+from tan_core.joint import Joint
 from tan_core.schema import Variable
 from tan_core.text import TextFactor
 
 from ..registry.trained import Trained
-from .edges import class_edges, edge_strengths
+from .edges import class_edges, edge_strengths, target_edges
 
 TELLING_TOKENS = 10
 HEADLINE_METRICS = ("rows", "accuracy", "f1", "auc", "log_loss", "brier", "calibration_error")
@@ -41,11 +46,12 @@ def overview(trained: Trained) -> dict[str, Any]:
         "weight_unit": trained.lineage.weight_unit,
         "monotonic": trained.settings.monotonic,
         "unlabelled": summary.unlabelled,
-        "classes": dict(zip(schema.classes, model.class_counts.tolist(), strict=True)),
+        "classes": dict(zip(schema.classes, _class_rows(trained), strict=True)),
         "columns": [schema.names[attribute] for attribute in model.used] + trained.settings.text,
         "dropped": summary.dropped,
         "likely_leaks": summary.likely_leaks,
         "edges": [[schema.names[parent], schema.names[child]] for parent, child in model.edges],
+        "target_edges": target_edges(model),
         "class_edges": class_edges(model),
         "edge_strengths": edge_strengths(model),
         "interactions": [[schema.names[attribute] for attribute in term.scope] for term in terms],
@@ -59,6 +65,16 @@ def overview(trained: Trained) -> dict[str, Any]:
         "held_out": held_out,
         "notes": _notes(trained),
     }
+
+
+def _class_rows(trained: Trained) -> list[float]:
+    """For an imported network, its own shares of the rows drawn from it, free of their chance."""
+    rows = trained.model.class_counts
+    if trained.lineage.imported_from:
+        joint = Joint(trained.model, keeps_zeros=True)
+        with suppress(TanError):  # it may be too dense to sum everything out
+            rows = rows.sum() * np.exp(joint.logs(joint.unobserved_row())[:, 0])
+    return list(rows.tolist())
 
 
 def _telling(text: TextFactor, classes: Sequence[str]) -> dict[str, list[dict[str, Any]]]:

@@ -45,8 +45,6 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
         )
     total = sum(report["classes"].values())
     shares = some(f"{label} {n / total:.1%}" for label, n in report["classes"].items())
-    if report["imported_from"]:
-        shares += " (of rows drawn from it)"
     lines += [
         ("Classes", shares),
         ("Columns", f"{len(report['columns'])} used: {some(report['columns'])}"),
@@ -105,6 +103,7 @@ def _structure(report: Report) -> str:
         listed = terms and f"{len(terms)} interactions: {some(terms, SHOWN_EDGES)}"
         blocks.append(facts([("Terms", listed)]))
     elif report["bags"] == 1 and not report["class_edges"]:
+        blocks.append(facts([("Target", some(map(" -> ".join, report["target_edges"])))]))
         blocks.append(_edges(report["edges"]))
     strengths = report["edge_strengths"]
     for label, edges in list(report["class_edges"].items())[:SHOWN_CLASSES]:

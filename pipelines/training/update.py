@@ -24,6 +24,7 @@ from ..config.learning import LearnSettings
 from ..counting.bootstrap import Patterns, Replicate
 from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.flat_tables import split_tables, table_shapes
+from ..counting.held_rows import HeldRows
 from ..counting.sampling import sample_size
 from ..counting.tally import Tally, schema_ids, translate
 from ..encoding.design import text_factor
@@ -38,6 +39,7 @@ from ..sources.column_names import match_columns, no_such_column
 from ..sources.source import Source
 from .assemble import assemble
 
+FEW_ROWS = 1024  # so few are held and counted directly, which spares starting a query
 KEPT_LINEAGE = {"read_as", "weight_unit", "attributes", "bin_medians"}  # about columns, not the run
 
 
@@ -86,6 +88,8 @@ def update(old: Trained, source: Source) -> Trained:
     schema = with_trends(_extended(before, profile, settings), settings)
     per_class = sample_size(schema, bool(settings.text))
     sources: dict[int, CountSource] = {0: CorpusCounts(corpus, schema, per_class)}
+    if profile.rows <= FEW_ROWS and not settings.text:
+        sources[0] = HeldRows(corpus.rows(schema), schema, per_class)
     if len(old.model.members) > 1:
         patterns = Patterns(corpus.rows(schema), schema)
         seed = settings.seed + old.summary.rows

@@ -193,6 +193,7 @@ def test_an_imported_network_serves_like_any_model(tmp_path):
     folder = ["--model", tmp_path / "model"]
     printed = cli("import", tmp_path / "garden.bif", "--target", "rain", "--key", "id", *folder)
     assert "the tables are those of garden.bif" in printed.stdout
+    assert "no 80.0%, yes 20.0%" in printed.stdout
     rows = pl.DataFrame(
         {
             "id": range(5),
@@ -238,3 +239,17 @@ def test_a_structure_is_fitted_to_rows(tmp_path):
         loaded(tmp_path, SPRINKLER, data=rows, kind="tan")
     with pytest.raises(tan.TanError, match=r"network\.bif: no column 'snow'"):
         loaded(tmp_path, SPRINKLER, "snow")
+
+
+def test_a_class_that_is_never_drawn_is_kept(tmp_path):
+    model = loaded(tmp_path, SPRINKLER.replace("0.2, 0.8", "1e-9, 0.999999999"))
+    model.save(tmp_path / "model")
+    again = tan.load(tmp_path / "model")
+    row = {"sprinkler": "off", "grass": "wet"}
+    assert again.predict_one(row)["yes"] == pytest.approx(1)
+    assert np.isfinite(again.explain(row)["contribution"].to_numpy()).all()
+    again.report(tmp_path / "report.html")
+
+
+def test_the_summary_has_the_targets_own_arcs(tmp_path):
+    assert "rain -> sprinkler, sprinkler -> grass" in repr(loaded(tmp_path, SPRINKLER, "sprinkler"))

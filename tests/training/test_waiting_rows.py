@@ -4,7 +4,7 @@ import pytest
 
 import tan_pipelines as tan
 from tan_pipelines import classifier
-from tan_pipelines.training import waiting_rows
+from tan_pipelines.training import update, waiting_rows
 from tests.support import churn, contents
 
 
@@ -20,8 +20,11 @@ def rows(count, seed=0):
 
 
 def at_once(model, row):
-    """An option, even one that changes nothing, has the row learned there and then."""
-    return model.update(row, header=True)
+    """An option, even one that changes nothing, has the row learned there and then.
+    It is counted as many rows would be."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(update, "FEW_ROWS", 0)
+        return model.update(row, header=True)
 
 
 @pytest.mark.parametrize(
@@ -51,8 +54,9 @@ def test_rows_that_wait_give_the_same_model(options, monkeypatch):
 def test_single_rows_of_any_form_are_learned_together_and_once(monkeypatch):
     first = tan.fit(rows(300), "churned", key="id", estimator="laplace")
     calls = []
-    update = waiting_rows.update
-    monkeypatch.setattr(waiting_rows, "update", lambda *given: calls.append(1) or update(*given))
+    monkeypatch.setattr(
+        waiting_rows, "update", lambda *given: calls.append(1) or update.update(*given)
+    )
     monkeypatch.setattr(classifier, "update", None)
     one = rows(1, seed=2)
     model = first
