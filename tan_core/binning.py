@@ -12,7 +12,7 @@ import numpy as np
 
 from .entropy_cuts import entropy_cuts
 from .information import TINY
-from .options import BinMethod
+from .options import MAX_BINS, BinCount, BinMethod
 from .schema import Floats
 from .sketch import Sketch
 
@@ -20,6 +20,13 @@ from .sketch import Sketch
 FEW_VALUES = 12
 # So many significant digits tell any two floats apart.
 FLOAT_DIGITS = 17
+
+
+def number_of_bins(sketch: Sketch, bins: BinCount) -> int:
+    """`sqrt` is the square root of how many numbers there are: as many bins as rows in each."""
+    if bins != "sqrt":
+        return bins
+    return min(max(math.isqrt(round(sketch.counts.sum())), 2), MAX_BINS)
 
 
 def keeps_every_value(sketch: Sketch, method: BinMethod, bins: int) -> bool:

@@ -14,7 +14,6 @@ import numpy as np
 from .conditionals import Conditional
 from .counts import Counts
 from .graph import Parents
-from .information import xlogx
 from .schema import Floats
 
 Criterion = Literal["loglik", "aic", "bic", "k2", "bdeu"]
@@ -27,16 +26,37 @@ def penalty_per_parameter(criterion: str, rows: float) -> float:
 
 def family_score(table: Floats, criterion: Criterion, ess: float = 1.0) -> float:
     """A criterion on counts shaped (parents..., child). `ess` is BDeu's equivalent sample size."""
-    levels = table.shape[-1]
-    table = table.reshape(-1, levels)  # a row for each setting of the parents
-    totals = table.sum(axis=1)
-    if criterion in ("k2", "bdeu"):
-        # The marginal likelihood under a Dirichlet prior with this count in every cell.
-        prior = 1.0 if criterion == "k2" else ess / table.size
-        return _log_rising(prior, table) - _log_rising(prior * levels, totals)
-    log_likelihood = xlogx(table).sum() - xlogx(totals).sum()
-    penalty = penalty_per_parameter(criterion, totals.sum()) * len(table) * (levels - 1)
-    return float(log_likelihood - penalty)
+    rows = float(table.sum())
+    prior = parents_prior(criterion, table.shape[-1])
+    whole = table_term(table, criterion, rows, ess)
+    return whole - table_term(table.sum(axis=-1), criterion, rows, ess, prior)
+
+
+def table_term(
+    table: Floats, criterion: Criterion, rows: float, ess: float, prior: int = 1
+) -> float:
+    """A family's score is the term of its table less the term of its parents' table.
+
+    A term does not depend on the order of the axes. Only K2 reads `prior`, the count that it adds
+    to each cell: 1 for the family, and `parents_prior` for the parents.
+    """
+    if criterion == "k2":
+        return _log_rising(prior, table)
+    if criterion == "bdeu":
+        return _log_rising(ess / table.size, table)
+    return sum_xlogx(table) - penalty_per_parameter(criterion, rows) * table.size
+
+
+def parents_prior(criterion: Criterion, child_levels: int) -> int:
+    """The `prior` of the parents' term. That K2's depends on the child is why it can tell
+    equivalent networks apart."""
+    return child_levels if criterion == "k2" else 1
+
+
+def sum_xlogx(counts: Floats) -> float:
+    """The sum of n ln n over the cells. Large tables are mostly empty, so those are skipped."""
+    filled = counts[counts > 0]
+    return float((filled * np.log(filled)).sum())
 
 
 def network_score(

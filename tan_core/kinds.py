@@ -7,14 +7,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
-from .options import Estimator, Options
+from .options import Estimator, Options, SearchName
 
 ROOT_SETTINGS = ("root", "root_by")
 PRUNING_SETTINGS = ("min_cmi", "min_cmi_ratio", "min_cmi_sigmas", "cmi_smoothing")
-SEARCH_SETTINGS = ("search", "network_score", "ess", "max_parents", "order")
 CONSTRAINT_SETTINGS = ("require_edge", "forbid_edge")
+SCORE_SETTINGS = ("network_score", "ess", "max_parents")
+START_SETTINGS = ("random_start", "restarts")
+
+# The searches of bn, with the settings that each reads. Each has its module in `searches/`.
+SEARCHES: dict[SearchName, tuple[str, ...]] = {
+    "hill": (*SCORE_SETTINGS, *START_SETTINGS),
+    "tabu": (*SCORE_SETTINGS, *START_SETTINGS, "tabu_length"),
+    "anneal": (*SCORE_SETTINGS, *START_SETTINGS, "sweeps"),
+    "genetic": (*SCORE_SETTINGS, *START_SETTINGS, "population", "generations"),
+    "k2": (*SCORE_SETTINGS, *START_SETTINGS, "order"),
+    "pc": ("max_parents", "significance"),
+    "ges": SCORE_SETTINGS,
+    "none": (),
+}
+SEARCH_SETTINGS = ("search", *dict.fromkeys(chain.from_iterable(SEARCHES.values())))
 
 # aode and bn take time by the square of the attributes, or worse.
 MAX_SEARCHED_ATTRIBUTES = 200
@@ -93,3 +108,8 @@ KINDS = {
 def kinds_that_read(setting: str) -> list[str]:
     """The kinds that a setting belongs to; none, if it applies to every kind."""
     return [name for name, kind in KINDS.items() if setting in kind.settings]
+
+
+def searches_that_read(setting: str) -> list[str]:
+    """The searches that a setting belongs to; none, if it does not depend on the search."""
+    return [name for name, settings in SEARCHES.items() if setting in settings]

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Literal, Protocol
 
 BinMethod = Literal["quantile", "width", "mdl", "mdl+quantile"]
+BinCount = int | Literal["sqrt"]
 Estimator = Literal["weighted", "backoff", "laplace"]
 EdgeScore = Literal["loo", "cmi", "aic", "bic"]
 NetworkScore = Literal["bic", "aic", "k2", "bdeu"]
-SearchName = Literal["hill", "k2", "none"]
+SearchName = Literal["hill", "tabu", "anneal", "genetic", "k2", "pc", "ges", "none"]
+
+MAX_BINS = 1000
 
 
 class Options(Protocol):
@@ -25,9 +28,16 @@ class Options(Protocol):
     min_count: float
     k: int | Literal["auto"]
     search: SearchName
-    network_score: NetworkScore
     ess: float
     max_parents: int
+    random_start: bool
+    restarts: int
+    tabu_length: int
+    sweeps: int
+    population: int
+    generations: int
+    significance: float
+    seed: int
     order: list[str]
     require_edge: list[tuple[str, str]]
     forbid_edge: list[tuple[str, str]]
@@ -43,3 +53,7 @@ class Options(Protocol):
     @property
     def chosen_edges(self) -> EdgeScore:
         """The score of edges that was named, or else the estimator's default."""
+
+    @property
+    def chosen_score(self) -> NetworkScore:
+        """The score of networks that was named, or else the search's default."""

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from tan_core.errors import TanError
-from tan_core.kinds import KINDS, kinds_that_read
-from tan_core.options import BinMethod, EdgeScore, Estimator, NetworkScore, SearchName
+from tan_core.kinds import KINDS, kinds_that_read, searches_that_read
+from tan_core.options import (
+    MAX_BINS,
+    BinCount,
+    BinMethod,
+    EdgeScore,
+    Estimator,
+    NetworkScore,
+    SearchName,
+)
 
 from .base import Names, Settings, Text
 
 WeightType = Literal["auto", "counts", "importance"]
 
-MAX_BINS = 1000
 # Without weights, nothing holds back a table of many thin cells, so bins are coarser.
 GENERATIVE_BINS = 4
 
@@ -25,11 +38,24 @@ else:
     KindName = Literal[tuple(KINDS)]
 
 
+def _one_error_for_bins(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError(f"give a whole number from 2 to {MAX_BINS:,}, or sqrt") from None
+
+
+HowManyBins = Annotated[
+    Annotated[int, Field(ge=2, le=MAX_BINS)] | Literal["sqrt"] | None,
+    WrapValidator(_one_error_for_bins),
+]
+
+
 class Bins(Settings):
-    """One column's bins. As text: `mdl`, `width:8`, `18,65` or `18,65:young,adult,old`."""
+    """One column's bins. As text: `mdl`, `sqrt`, `width:8`, `18,65` or `18,65:young,adult,old`."""
 
     method: BinMethod | None = None
-    bins: int | None = Field(None, ge=2, le=MAX_BINS)
+    bins: HowManyBins = None
     edges: Names | None = Field(None, min_length=1, max_length=MAX_BINS)
     labels: Names = Field([])
 
@@ -40,6 +66,8 @@ class Bins(Settings):
             return {"edges": value}
         if not isinstance(value, str):
             return value
+        if value == "sqrt":
+            return {"method": "quantile", "bins": value}
         head, _, tail = value.partition(":")
         if head in get_args(BinMethod):
             return {"method": head, "bins": tail or None}
@@ -82,9 +110,10 @@ class LearnSettings(ColumnSettings):
     binning: BinMethod | None = Field(
         None, description="How numbers are binned. Default: mdl+quantile, or quantile with bins."
     )
-    bins: int | None = Field(None, ge=2, le=MAX_BINS, description="Quantile or equal-width bins.")
+    bins: HowManyBins = Field(None, description="Quantile or equal-width bins, or sqrt.")
     column_bins: dict[Text, Bins] = Field(
-        {}, description="One column's bins: age=mdl, age=width:8 or age=18,65:young,adult,old."
+        {},
+        description="One column's bins: age=mdl, sqrt, width:8 or 18,65:young,adult,old.",
     )
     monotonic: dict[Text, Literal["up", "down"]] = Field(
         {}, description="The positive class may only rise, or only fall, with a column: age=down."
@@ -115,15 +144,26 @@ class LearnSettings(ColumnSettings):
     search: SearchName = Field(
         "hill", description="bn: the search algorithm; none keeps just the required edges."
     )
-    network_score: NetworkScore = Field("aic", description="bn: what the search maximises.")
+    network_score: NetworkScore | None = Field(
+        None, description="bn: what the search maximises. Default: k2, or bdeu for ges."
+    )
     ess: float = Field(1.0, gt=0, description="bn: the equivalent sample size of bdeu.")
     max_parents: int = Field(3, ge=0, description="bn: parents of each node, the class included.")
+    random_start: bool = Field(False, description="bn: start the search from a random network.")
+    restarts: int = Field(0, ge=0, le=1000, description="bn: further searches from random starts.")
+    tabu_length: int = Field(10, ge=1, le=1000, description="bn, tabu: moves that stay barred.")
+    sweeps: int = Field(30, ge=1, le=100_000, description="bn, anneal: moves of each node.")
+    population: int = Field(8, ge=2, le=1000, description="bn, genetic: networks kept at a time.")
+    generations: int = Field(5, ge=1, le=10_000, description="bn, genetic: rounds of breeding.")
+    significance: float = Field(
+        0.01, gt=0, lt=1, description="bn, pc: an edge goes if a test's p-value is above this."
+    )
     order: Names = Field([], description="bn: the leading nodes of the K2 order.")
     require_edge: list[tuple[Text, Text]] = Field([], description="bn: a parent and its child.")
     forbid_edge: list[tuple[Text, Text]] = Field([], description="bn: an arc never to add.")
     max_terms: int = Field(480, ge=1, le=3000, description="grown: the most interaction terms.")
     bags: int = Field(1, ge=1, le=200, description="Average this many bootstrap replicates.")
-    seed: int = Field(0, ge=0, description="Seeds bags and folds.")
+    seed: int = Field(0, ge=0, description="Seeds bags, folds and searches.")
     select: int | None = Field(None, ge=1, description="Keep only this many attributes.")
     select_by: Literal["mi", "chi2"] = Field("mi", description="What ranks them.")
     max_redundancy: float | None = Field(
@@ -146,6 +186,8 @@ class LearnSettings(ColumnSettings):
         if self.estimator not in (None, *estimators):
             allowed = " or ".join(estimators)
             raise ValueError(f"kind {self.kind} works only with the {allowed} estimator")
+        if self.search == "ges" and self.network_score == "k2":
+            raise ValueError("ges needs a score that equivalent networks share: bic, aic or bdeu")
         if self.threshold is not None and self.cost:
             raise ValueError("give threshold or cost, not both")
         if self.monotonic and self.chosen_estimator != "weighted":
@@ -156,19 +198,30 @@ class LearnSettings(ColumnSettings):
             raise ValueError("small_classes needs min_class_rows")
         return self
 
-    def refuse_unused(self, kinds: Collection[str], also_set: Collection[str] = ()) -> None:
-        """Raise if a setting was changed that none of these kinds would read.
+    def refuse_unused(
+        self, kinds: Collection[str], also_set: Mapping[str, Sequence[Any]] | None = None
+    ) -> None:
+        """Raise if a setting was changed that none of these kinds, or the search, would read.
 
-        This is no part of parsing, because a stored model's settings must always load.
+        `also_set` has the values that are tried in turn for some settings. This is no part of
+        parsing, because a stored model's settings must always load.
         """
+        tried = also_set or {}
+        searches = [self.changed(search=each).search for each in tried.get("search", ())]
         for name, field in type(self).model_fields.items():
-            readers = kinds_that_read(name)
-            is_set = name in also_set or getattr(self, name) != field.default
-            if is_set and readers and not set(readers) & set(kinds):
-                raise TanError(
-                    f"{name} has no effect on kind {' or '.join(kinds)}: "
-                    f"leave it out, or choose kind {' or '.join(readers)}"
-                )
+            if name in tried or getattr(self, name) != field.default:
+                _refuse_unread(name, "kind", kinds, kinds_that_read(name))
+                _refuse_unread(name, "search", searches or [self.search], searches_that_read(name))
+
+    def unread(self) -> set[str]:
+        """The settings that only other kinds or searches read, which training would refuse."""
+        found = set()
+        for name in LearnSettings.model_fields:
+            if _is_unread([self.kind], kinds_that_read(name)):
+                found.add(name)
+            if _is_unread([self.search], searches_that_read(name)):
+                found.add(name)
+        return found
 
     @property
     def chosen_estimator(self) -> Estimator:
@@ -194,7 +247,15 @@ class LearnSettings(ColumnSettings):
             return self.edges
         return "loo" if self.chosen_estimator == "weighted" else "cmi"
 
-    def bins_of(self, column: str) -> tuple[BinMethod, int]:
+    @property
+    def chosen_score(self) -> NetworkScore:
+        """K2 classified best of the four, with half the wrong edges of AIC. As ges cannot use it,
+        that takes the one that recovered known networks best. docs/searches.md has the figures."""
+        if self.network_score:
+            return self.network_score
+        return "bdeu" if self.search == "ges" else "k2"
+
+    def bins_of(self, column: str) -> tuple[BinMethod, BinCount]:
         """The method and the number of bins for a column without edges of its own."""
         own = self.column_bins.get(column) or Bins.parse({})
         bins = own.bins or self.bins
@@ -203,3 +264,16 @@ class LearnSettings(ColumnSettings):
         if method == "mdl+quantile" and self.chosen_estimator != "weighted":
             return method, bins or GENERATIVE_BINS
         return method, bins or KINDS[self.kind].default_bins
+
+
+def _is_unread(chosen: Collection[str], readers: Collection[str]) -> bool:
+    """A setting without readers of its own applies to all."""
+    return bool(readers) and set(readers).isdisjoint(chosen)
+
+
+def _refuse_unread(name: str, what: str, chosen: Collection[str], readers: list[str]) -> None:
+    if _is_unread(chosen, readers):
+        raise TanError(
+            f"{name} has no effect on {what} {' or '.join(chosen)}: "
+            f"leave it out, or choose {what} {' or '.join(readers)}"
+        )

@@ -11,9 +11,10 @@ from typing import cast
 import numpy as np
 from pydantic import BaseModel
 
-from tan_core.binning import bin_edges, bin_shares, keeps_every_value
+from tan_core.binning import bin_edges, bin_shares, keeps_every_value, number_of_bins
 from tan_core.errors import TanError
 from tan_core.information import stability_index
+from tan_core.options import BinCount
 from tan_core.schema import TEMPORAL, ColumnType, Schema, Variable
 from tan_core.sketch import Sketch
 from tan_core.text import TextFactor
@@ -30,11 +31,15 @@ from .trends import with_trends
 MOVED_PSI = 0.1  # the customary line between a stable and a shifted population
 OUTGROWN = 4  # times the rows that bins were fitted on; so many more can support finer ones
 
+# A column's type, the method and the number of bins. `sqrt` stays a word, so that a few more rows
+# are no reason to cut again.
+BinRule = tuple[ColumnType, str, BinCount]
+
 
 class BinState(BaseModel, defer_build=True):
     """A column's fitted bins, with what a retraining needs to decide whether to keep them."""
 
-    rule: tuple[ColumnType, str, int]  # the column's type, the method and the number of bins
+    rule: BinRule
     edges: tuple[float, ...]
     shares: list[float]  # of the rows in each bin, when they were fitted
     rows: int
@@ -111,33 +116,51 @@ def _binned(
 ) -> Variable:
     kind = cast(ColumnType, max(column.types))  # number over integer, timestamp over date
     has_null = column.present < rows
-    sketch = cast(Sketch, column.sketch)
     own = settings.column_bins.get(name)
     if own and own.edges:
         edges = tuple(read_number(edge, name, kind) for edge in own.edges)
         if not all(map(math.isfinite, edges)) or any(a >= b for a, b in pairwise(edges)):
             raise TanError(f"column_bins: the edges of {name!r} must be finite and increasing")
         return Variable(name, kind, tuple(own.labels), edges, (), has_null)
-    method, bins = settings.bins_of(name)
-    state = result.earlier.get(name) if not keeps_every_value(sketch, method, bins) else None
-    if state:
-        shares = bin_shares(sketch, state.edges)
-        if state.rule != (kind, method, bins):
-            result.refitted[name] = "its type or settings changed"
-        elif stability_index(np.array(state.shares), shares) > MOVED_PSI:
-            result.refitted[name] = "the data moved off them"
-        elif column.present > OUTGROWN * state.rows:
-            result.refitted[name] = f"there are over {OUTGROWN} times as many rows"
-    if not state or name in result.refitted:
+    sketch = cast(Sketch, column.sketch)
+    method, asked = settings.bins_of(name)
+    rule = (kind, method, asked)
+    bins = number_of_bins(sketch, asked)
+    state = None
+    if name in result.earlier and not keeps_every_value(sketch, method, bins):
+        reason = _why_refit(result.earlier[name], rule, sketch, column.present)
+        if reason:
+            result.refitted[name] = reason
+        else:
+            state = result.earlier[name]
+    if state is None:
         edges = bin_edges(sketch, method, bins, kind != "number", result.copies)
-        if kind in TEMPORAL:  # "infinity" in a database is a time that no calendar can name
-            unit = DAY if kind == "date" else 1
-            edges = tuple(sorted({min(max(e, FIRST_DAY), LAST_DAY) // unit * unit for e in edges}))
+        if kind in TEMPORAL:
+            edges = _on_the_calendar(edges, kind)
         shares = bin_shares(sketch, edges)
-        rule = (kind, method, bins)
         state = BinState(rule=rule, edges=edges, shares=shares.tolist(), rows=column.present)
     result.bins[name] = state
     return Variable(name, kind, (), state.edges, (), has_null)
+
+
+def _why_refit(state: BinState, rule: BinRule, sketch: Sketch, rows: int) -> str | None:
+    if state.rule != rule:
+        return "its type or settings changed"
+    if stability_index(np.array(state.shares), bin_shares(sketch, state.edges)) > MOVED_PSI:
+        return "the data moved off them"
+    if rows > OUTGROWN * state.rows:
+        return f"there are over {OUTGROWN} times as many rows"
+    return None
+
+
+def _on_the_calendar(edges: tuple[float, ...], kind: ColumnType) -> tuple[float, ...]:
+    """A database's "infinity" is a time that no calendar can name, and a date has no hours."""
+    unit = DAY if kind == "date" else 1
+    named = set()
+    for edge in edges:
+        within = min(max(edge, FIRST_DAY), LAST_DAY)
+        named.add(within // unit * unit)
+    return tuple(sorted(named))
 
 
 def text_factor(

@@ -42,3 +42,36 @@ def test_in_a_comparison_one_kind_that_reads_it_is_enough():
     assert tan.fit(chained(), "y", **winner).summary()["kind"] == report["best"]
     with pytest.raises(tan.TanError, match="max_terms has no effect"):
         tan.evaluate(chained(), "y", tune={"max_terms": [480, 9]})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"order": ["a0"]},
+        {"significance": 0.2},
+        {"search": "pc", "network_score": "aic"},
+        {"search": "ges", "restarts": 2},
+        {"search": "anneal", "tabu_length": 5},
+        {"search": "tabu", "population": 5},
+        {"search": "none", "max_parents": 5},
+    ],
+    ids=str,
+)
+def test_a_setting_that_the_search_would_ignore_is_refused(options):
+    with pytest.raises(tan.TanError, match=f"{list(options)[-1]} has no effect on search"):
+        tan.fit(chained(), "y", kind="bn", **options)
+
+
+def test_in_a_comparison_one_search_that_reads_it_is_enough():
+    options = {"kind": "bn", "folds": 2, "sweeps": 5}
+    assert tan.evaluate(chained(), "y", tune={"search": ["hill", "anneal"]}, **options)["results"]
+    with pytest.raises(tan.TanError, match="no effect on search hill or pc"):
+        tan.evaluate(chained(), "y", tune={"search": ["hill", "pc"]}, **options)
+    unread = LearnSettings.parse({"target": "y", "kind": "bn", "search": "pc"}).unread()
+    assert {"sweeps", "network_score", "k"} < unread
+    assert not {"significance", "search", "bins"} & unread
+
+
+def test_ges_refuses_a_score_that_tells_equivalent_networks_apart():
+    with pytest.raises(tan.TanError, match="ges needs a score"):
+        tan.fit(chained(), "y", kind="bn", search="ges", network_score="k2")

@@ -5,6 +5,7 @@ import pytest
 import tan_pipelines as tan
 from tan_core.schema import Variable
 from tan_core.sketch import MAX_BUCKETS, merge_sketches, sketch_numbers
+from tests.support import cli
 
 METHODS = ["quantile", "width", "mdl", "mdl+quantile"]
 
@@ -106,3 +107,35 @@ def test_levels_in_words():
     ]
     assert [tenure.describe(code) for code in range(6)] == words
     assert Variable("x", "number", edges=(1.0, 2.5)).describe(1) == "1 < x <= 2.5"
+
+
+@pytest.mark.parametrize(("rows", "bins"), [(3, 2), (400, 20), (2600, 50), (1_100_000, 1000)])
+def test_sqrt_makes_the_square_root_of_the_rows_within_the_limit(rows, bins):
+    values = 1 + np.arange(rows) / rows
+    assert binned(values, bins="sqrt")[0].edges == binned(values, bins=bins)[0].edges
+    assert binned(values, column_bins={"x": "sqrt"}, binning="mdl")[0].bins == bins
+
+
+def test_sqrt_goes_by_the_counted_rows_that_have_a_number():
+    frame = pl.DataFrame({"x": [*(np.arange(100) + 0.5), *[None] * 44], "y": [0, 1] * 72})
+    model = tan.fit(frame.with_columns(n=4), "y", bins="sqrt", weight="n", weight_type="counts")
+    assert model.trained.model.schema.variables[0].bins == 20
+    assert binned(frame["x"], column_bins={"x": "width:sqrt"})[0].bins == 10
+
+
+def test_sqrt_bins_stay_when_a_few_rows_come(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame({"x": random.random(10_500), "y": random.integers(0, 2, 10_500)})
+    edges = []
+    (tmp_path / "t").mkdir()
+    for day, rows in enumerate([frame.head(10_000), frame.tail(500)]):
+        rows.write_parquet(tmp_path / "t" / f"{day}.parquet")
+        cli("train", tmp_path / "t", "--target=y", "--bins=sqrt", "--model", tmp_path / "m")
+        edges.append(tan.load(tmp_path / "m").trained.model.schema.variables[0].edges)
+    assert edges[0] == edges[1] and len(edges[0]) == 99
+
+
+@pytest.mark.parametrize("bins", [1, 1001, "root"])
+def test_other_bins_are_refused(bins):
+    with pytest.raises(tan.TanError, match=r"^bins: give a whole number from 2 to 1,000, or sqrt"):
+        binned(np.arange(9.0), bins=bins)

@@ -64,16 +64,17 @@ def test_multinet_recovers_a_tree_for_each_class():
         )
 
 
-@pytest.mark.parametrize("score", ["bic", "k2", "bdeu"])
+@pytest.mark.parametrize("score", [None, "bic", "k2", "bdeu"])
 @pytest.mark.parametrize("search", ["hill", "k2"])
 def test_bn_recovers_a_network_with_a_collider(search, score):
     truth = {"a": "y", "b": "", "c": "ab", "d": "c", "e": ""}
     options = {
         "search": search,
-        "network_score": score,
-        "order": list("yabcde"),
+        "order": list("yabcde") if search == "k2" else [],
         "estimator": "laplace",
     }
+    if score:
+        options["network_score"] = score
     model = tan.fit(sampled(lambda name, _: truth[name]), "y", kind="bn", **options)
     assert set(model.edges) == {("a", "c"), ("b", "c"), ("c", "d")}
     assert model.markov_blanket() == ["a"] and model.markov_blanket("a") == ["b", "c", "y"]
