@@ -14,7 +14,7 @@ import tan_pipelines
 
 from .harness import Bench, machine
 
-SUITES = ("headline", "scale", "shapes", "features", "warehouse", "accuracy", "kinds")
+SUITES = ("headline", "scale", "shapes", "features", "warehouse", "accuracy", "kinds", "searches")
 
 
 @click.command()
