@@ -76,10 +76,10 @@ class FitKeywords(SourceKeywords, total=False):
     """What laplace adds to each count."""
     binning: Literal["quantile", "width", "mdl", "mdl+quantile"] | None
     """How numbers are binned. Default: mdl+quantile, or quantile with bins."""
-    bins: int | None
-    """Quantile or equal-width bins."""
+    bins: int | Literal["sqrt"] | None
+    """Quantile or equal-width bins, or sqrt."""
     column_bins: Mapping[Any, Any]
-    """One column's bins: age=mdl, age=width:8 or age=18,65:young,adult,old."""
+    """One column's bins: age=mdl, sqrt, width:8 or 18,65:young,adult,old."""
     monotonic: Mapping[Any, Any]
     """The positive class may only rise, or only fall, with a column: age=down."""
     min_class_rows: int
@@ -108,14 +108,28 @@ class FitKeywords(SourceKeywords, total=False):
     """aode: rows that a super-parent's value needs."""
     k: int | Literal["auto"]
     """kdb: attribute parents of each attribute, or 'auto'."""
-    search: Literal["hill", "k2", "none"]
+    search: Literal["hill", "tabu", "anneal", "genetic", "k2", "pc", "ges", "none"]
     """bn: the search algorithm; none keeps just the required edges."""
-    network_score: Literal["bic", "aic", "k2", "bdeu"]
-    """bn: what the search maximises."""
+    network_score: Literal["bic", "aic", "k2", "bdeu"] | None
+    """bn: what the search maximises. Default: k2, or bdeu for ges."""
     ess: float
     """bn: the equivalent sample size of bdeu."""
     max_parents: int
     """bn: parents of each node, the class included."""
+    random_start: bool
+    """bn: start the search from a random network."""
+    restarts: int
+    """bn: further searches from random starts."""
+    tabu_length: int
+    """bn, tabu: moves that stay barred."""
+    sweeps: int
+    """bn, anneal: moves of each node."""
+    population: int
+    """bn, genetic: networks kept at a time."""
+    generations: int
+    """bn, genetic: rounds of breeding."""
+    significance: float
+    """bn, pc: an edge goes if a test's p-value is above this."""
     order: str | Sequence[str]
     """bn: the leading nodes of the K2 order."""
     require_edge: Sequence[tuple[str, str]]
@@ -127,7 +141,7 @@ class FitKeywords(SourceKeywords, total=False):
     bags: int
     """Average this many bootstrap replicates."""
     seed: int
-    """Seeds bags and folds."""
+    """Seeds bags, folds and searches."""
     select: int | None
     """Keep only this many attributes."""
     select_by: Literal["mi", "chi2"]
