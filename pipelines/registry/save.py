@@ -61,6 +61,8 @@ def manifest_file(trained: Trained) -> pa.Table:
     target = trained.model.schema.target
     stored = settings.model_dump(mode="json", by_alias=True)
     stored |= {"estimator": settings.chosen_estimator, "edges": settings.chosen_edges}
+    if "network_score" not in settings.unread():
+        stored["network_score"] = settings.chosen_score
     row = {
         "format_version": FORMAT_VERSION,
         "version": trained.version,

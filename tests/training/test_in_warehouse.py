@@ -92,9 +92,7 @@ def test_every_type_gives_the_local_model(warehouse, small_sample):
     rows = every_type()
     if warehouse.name == "snowflake":  # all its floats have 64 bits
         rows = rows.cast({"single": pl.Float64})
-    model = both_ways(
-        warehouse, rows, "churned", categorical=["zone", "grade"], max_levels=40
-    )
+    model = both_ways(warehouse, rows, "churned", categorical=["zone", "grade"], max_levels=40)
     assert set(model.trained.summary.dropped) >= {"id", "email"}
 
 
