@@ -5,6 +5,7 @@
 model: {model}
 # timezone: Europe/London   # of the schedules; UTC by default
 # notify: slack-webhook/ops # a Prefect notification block, told of each failed run
+# audit_tables: {{database: audit.duckdb}}  # the counts and checks of each promoted version
 # dask: 2                   # local workers, or a scheduler's address
 
 train:

@@ -3,6 +3,9 @@
 name: churn
 model: s3://models/churn
 timezone: Europe/London
+audit_tables:               # each promoted version's counts, probabilities and checks
+  database: ${WAREHOUSE_URL}
+  schema: churn_audit
 
 train:
   schedule: "0 2 * * 0"

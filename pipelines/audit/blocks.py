@@ -61,9 +61,12 @@ def plan_blocks(scopes: Mapping[int, Scope], slots: Sequence[int], rows: int) ->
     teams = _teams(slots, math.isqrt(most_cells))
     members: dict[Scope, dict[int, Scope]] = defaultdict(dict)
     holders: dict[Scope, Scope] = {}  # for a team, or no attribute at all, a block that has it
-    for scope_id in sorted(scopes, key=lambda each: -len(scopes[each])):
+    teams_of = {}
+    for scope_id, scope in scopes.items():
+        teams_of[scope_id] = sorted({teams[attribute] for attribute in scope})
+    for scope_id in sorted(scopes, key=lambda each: len(teams_of[each]), reverse=True):
         scope = scopes[scope_id]
-        own_teams = sorted({teams[attribute] for attribute in scope})
+        own_teams = teams_of[scope_id]
         together = sum(own_teams, ())
         if together in holders:
             together = holders[together]

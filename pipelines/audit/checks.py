@@ -49,19 +49,24 @@ def audit_database(files: Mapping[str, pa.Table]) -> Iterator[Any]:
         yield connection
 
 
-def run_check(connection: Any, name: str, sql: str) -> Check:
-    """Run one check. The comment that opens its SQL states its rule."""
+def rule_of(sql: str) -> str:
+    """A check's rule, which the comment that opens its SQL states."""
     rule = []
     for line in sql.splitlines():
         if not line.startswith("-- "):
             break
         rule.append(line.removeprefix("-- "))
+    return " ".join(rule)
+
+
+def run_check(connection: Any, name: str, sql: str) -> Check:
+    """Run one check."""
     try:
         rows = connection.sql(logged(sql)).to_arrow_table()
     except duckdb.Error as error:  # such as a level too far out to number a cell
         rows = pa.table({"error": [_first_line(error)]})
     examples = rows.slice(0, SHOWN_ROWS).to_pylist()
-    return Check(name=name, rule=" ".join(rule), offending=len(rows), examples=examples)
+    return Check(name=name, rule=rule_of(sql), offending=len(rows), examples=examples)
 
 
 def imported_from(files: Mapping[str, pa.Table]) -> str | None:

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from tan_core.schema import Ints
+
 from ..databases.duckdb_dialect import DIALECT
 from ..databases.syntax import literal
 from ..encoding.roles import Roles
-from ..encoding.sql import CategoryLookup, amount_expression, bin_expression
+from ..encoding.sql import amount_expression, bin_expression
 from ..registry.trained import Trained
 from ..runtime.log import logged
+from ..runtime.progress import advance
 from ..runtime.sql_files import read_sql
+from ..runtime.threads import in_order
 from ..sources.arrays import one_chunk
+from ..sources.request import Batch, Request
+from ..sources.source import Source
+from .local_categories import Categories
 
 
 class LocalLevels:
@@ -28,80 +35,84 @@ class LocalLevels:
     def __init__(self, connection: Any, trained: Trained) -> None:
         self._connection = connection
         self._trained = trained
+        self._rows_so_far: Counter[int] = Counter()
         settings = trained.settings
         schema = trained.model.schema
-        self._variables = (*schema.variables, schema.target)
-        self._rows_so_far: Counter[int] = Counter()
-        texts = tuple(settings.text)
-        self.roles = Roles(
-            settings.target, schema.names, texts, settings.weight, trained.lineage.read_as
+        self._roles = Roles(
+            settings.target,
+            schema.names,
+            tuple(settings.text),
+            settings.weight,
+            trained.lineage.read_as,
         )
-        columns = "".join(
-            f"level{attribute} INTEGER, " for attribute in range(len(schema.variables))
-        )
+        columns = "".join(f"level{place} USMALLINT, " for place in range(len(schema.variables)))
         connection.execute(logged(read_sql("recount/tables").format(columns=columns)))
-        self._lookups: dict[int, CategoryLookup] = {}
-        for position, variable in enumerate(self._variables):
+        self._categories = {}
+        for place, variable in enumerate(schema.variables):
             if variable.edges is None:
-                lookup = self._lookups[position] = CategoryLookup(variable, DIALECT)
-                connection.register(f"by_text{position}", _code_table(lookup.by_text))
-                connection.register(f"by_key{position}", _code_table(lookup.by_key))
+                size = variable.size
+                self._categories[place] = Categories(connection, variable, place, size, size)
+        self._no_label = schema.target.size + 1
+        unseen = self._no_label if settings.small_classes == "drop" else schema.target.size
+        place = len(schema.variables)
+        self._classes = Categories(connection, schema.target, place, self._no_label, unseen)
 
-    def add(self, table: pa.Table, partition: int) -> int:
-        """Encode the next batch of a partition, and give its number of rows."""
-        connection = self._connection
-        columns = {name: f"c{position}" for position, name in enumerate(table.column_names)}
-        numbered = table.rename_columns(list(columns.values()))
-        connection.register("batch", numbered.append_column("row", [np.arange(len(table))]))
-        amounts = []
-        levels = []
-        joins = []
-        for position, variable in enumerate(self._variables):
-            column = columns[variable.name]
-            if variable.edges is not None:
-                amount = amount_expression(variable.type, column, DIALECT)
-                amounts.append(f", {amount} AS amount{position}")
-            level, join = self._level(position, column)
-            levels.append(level)
-            joins.append(join)
-        weight = "1"
-        if self.roles.weight:
-            weight = amount_expression("number", columns[self.roles.weight], DIALECT)
-        encode = read_sql("recount/encode").format(
-            partition=partition,
-            rows_so_far=self._rows_so_far[partition],
-            attributes="".join(f"{level}, " for level in levels[:-1]),
-            amounts="".join(amounts),
-            label=levels[-1],
-            weight=weight,
-            joins=" ".join(joins),
+    def add(self, source: Source) -> None:
+        """Encode all of a source. Its partitions go by their positions."""
+        for table, partitions in _gathered(source, self._roles.request()):
+            self._add_batch(table, partitions)
+            advance(len(table))
+
+    def _add_batch(self, table: pa.Table, partitions: Ints) -> None:
+        schema = self._trained.model.schema
+        amounts = self._bins_and_weights(table)
+        labels = self._classes.levels(one_chunk(table[self._roles.target]))
+        has_weight = amounts["weight"].fill_null(0).to_numpy() > 0
+        counted = np.flatnonzero((labels != self._no_label) & has_weight)
+        columns = {"partition": partitions}
+        for place, name in enumerate(schema.names):
+            if place in self._categories:
+                columns[f"level{place}"] = self._categories[place].levels(one_chunk(table[name]))
+            else:
+                columns[f"level{place}"] = amounts[f"level{place}"]
+        piece = pa.table({**columns, "class_index": labels, "weight": amounts["weight"]})
+        if len(counted) < len(piece):
+            piece = piece.take(counted)
+        piece = piece.append_column("place", [self._next_places(partitions[counted])])
+        self._connection.register("piece", piece.append_column("row", [counted]))
+        self._connection.execute(
+            logged("INSERT INTO encoded BY NAME SELECT * EXCLUDE row FROM piece")
         )
-        [(added,)] = connection.execute(logged(encode)).fetchall()
-        self._rows_so_far[partition] += added
-        for name in self.roles.texts:
+        for name in self._roles.texts:
             self._add_tokens(name, one_chunk(table[name]))
-        return len(table)
 
-    def _level(self, position: int, column: str) -> tuple[str, str]:
-        """SQL for a column's level, and the join that it needs."""
-        variable = self._variables[position]
-        no_level = str(variable.size)
-        if variable.edges is not None:
-            return bin_expression(variable, f"amount{position}", DIALECT, no_level), ""
-        lookup = self._lookups[position]
-        is_target = position == len(self._variables) - 1
-        null = "NULL" if is_target else lookup.null(no_level)  # a row without a label is left out
-        is_dropping = is_target and self._trained.settings.small_classes == "drop"
-        unknown = "NULL" if is_dropping else no_level
-        level = lookup.level("key", ["by_text.code", "by_key.code"], unknown)
-        join = read_sql("recount/spellings").format(
-            position=position,
-            column=column,
-            text=lookup.text("raw"),
-            key=lookup.key("text"),
-            level=level,
-        )
-        return f"coalesce(levels{position}.level, {null})", join
+    def _bins_and_weights(self, table: pa.Table) -> pa.Table:
+        """The levels of the binned attributes, and each row's weight."""
+        inputs = {"row": np.arange(len(table))}
+        weight = "1"
+        if self._roles.weight:
+            inputs["raw_weight"] = table[self._roles.weight]
+            weight = amount_expression("number", "raw_weight", DIALECT)
+        amounts = [f"CAST({weight} AS DOUBLE) AS weight"]
+        levels = ["weight"]
+        for place, variable in enumerate(self._trained.model.schema.variables):
+            if variable.edges is not None:
+                inputs[f"raw{place}"] = table[variable.name]
+                amount = amount_expression(variable.type, f"raw{place}", DIALECT)
+                amounts.append(f"{amount} AS amount{place}")
+                level = bin_expression(variable, f"amount{place}", DIALECT, str(variable.size))
+                levels.append(f"CAST({level} AS USMALLINT) AS level{place}")
+        self._connection.register("batch", pa.table(inputs))
+        query = f"SELECT {', '.join(levels)} FROM (SELECT {', '.join(amounts)} FROM batch)"
+        return self._connection.sql(logged(query)).to_arrow_table()  # DuckDB keeps the rows' order
+
+    def _next_places(self, partitions: Ints) -> Ints:
+        """Each row's place among its partition's counted rows, from partitions that ascend."""
+        places = [np.zeros(0, np.int64)]
+        for partition, rows in zip(*np.unique(partitions, return_counts=True), strict=True):
+            places.append(self._rows_so_far[partition] + np.arange(rows))
+            self._rows_so_far[partition] += rows
+        return np.concatenate(places)
 
     def _add_tokens(self, name: str, texts: pa.Array) -> None:
         from ..encoding.tokens import Tokeniser  # it imports Polars, which is slow
@@ -115,6 +126,30 @@ class LocalLevels:
         )
 
 
-def _code_table(codes: Mapping[str, int]) -> pa.Table:
-    layout = pa.schema({"spelling": pa.string(), "code": pa.int32()})
-    return pa.table([list(codes), list(codes.values())], layout)
+def _gathered(source: Source, request: Request) -> Iterator[tuple[pa.Table, Ints]]:
+    """Batches with their rows' partitions. Small ones are joined, as a query has a fixed cost."""
+    tables: list[pa.Table] = []
+    owners: list[Ints] = []
+    rows = 0
+    for position, table in in_order(_read, _numbered_batches(source, request)):
+        if tables and (rows + len(table) > request.rows or table.schema != tables[0].schema):
+            yield pa.concat_tables(tables), np.concatenate(owners)
+            tables = []
+            owners = []
+            rows = 0
+        tables.append(table)
+        owners.append(np.full(len(table), position, np.int32))
+        rows += len(table)
+    if tables:
+        yield pa.concat_tables(tables), np.concatenate(owners)
+
+
+def _numbered_batches(source: Source, request: Request) -> Iterator[tuple[int, Batch]]:
+    for position, partition in enumerate(source.partitions):
+        for batch in partition.batches(request):
+            yield position, batch
+
+
+def _read(numbered: tuple[int, Batch]) -> tuple[int, pa.Table]:
+    position, batch = numbered
+    return position, batch()

@@ -14,7 +14,6 @@ from ..databases.duckdb_dialect import DIALECT
 from ..export.sql_text import with_clause
 from ..registry.trained import Trained
 from ..runtime.log import logged
-from ..runtime.progress import advance
 from ..runtime.sql_files import read_sql
 from ..sources.source import Source
 from .blocks import MOST_CELLS, Block, slots_of
@@ -36,10 +35,7 @@ class LocalRows:
         self._connection = connection
         self._schema = trained.model.schema
         self._names = [partition.name for partition in source.partitions]
-        levels = LocalLevels(connection, trained)
-        for position, partition in enumerate(source.partitions):
-            for batch in partition.batches(levels.roles.request()):
-                advance(levels.add(batch(), position))
+        LocalLevels(connection, trained).add(source)
 
     def contents(self) -> dict[str, Contents]:
         return dict(zip(self._names, self._contents("true"), strict=True))
@@ -50,7 +46,8 @@ class LocalRows:
 
     def count(self, shares: Mapping[str, Share], blocks: Sequence[Block]) -> None:
         connection = self._connection
-        self._keep(shares)
+        if shares != dict.fromkeys(self._names, Share(1.0)):
+            self._keep(shares)
         connection.execute(f"SET perfect_ht_threshold = {DIRECT_KEY_BITS}")
         slots = slots_of(self._schema)
         for start in range(0, len(blocks), BLOCKS_PER_QUERY):

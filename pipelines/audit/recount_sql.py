@@ -6,6 +6,7 @@ level, or a label without a class, has the number after the last.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from ..export.sql_text import NamedQuery, spread
 from .blocks import Block, strides_of
 
 LARGEST_INTEGER = 2**31 - 1
+LARGEST_SMALL_INTEGER = 2**16 - 1
 CELL_SUMS = (
     "SELECT scope_id, cell, class_index, sum(margin_n) AS n\n"
     "FROM tan_margins GROUP BY scope_id, cell, class_index"
@@ -24,7 +26,7 @@ def counted_in_one_scan(
     blocks: Sequence[Block], slots: Sequence[int], rows: str, dialect: Dialect
 ) -> NamedQuery:
     """`tan_blocks`, the counts of each block's cells. Each row is repeated for every block."""
-    cells = [_cell(block, slots, dialect) for block in blocks]
+    cells = [_cell(block, slots, dialect, LARGEST_INTEGER) for block in blocks]
     repeated = spread(dialect, "class_index, weight", cells, rows)
     query = (
         "SELECT term, cell AS block_cell, class_index, sum(weight) AS block_n\n"
@@ -36,12 +38,13 @@ def counted_in_one_scan(
 def counted_one_by_one(
     blocks: Sequence[Block], slots: Sequence[int], rows: str, dialect: Dialect
 ) -> NamedQuery:
-    """`tan_blocks` by a scan for each block, which is quicker for rows that are in memory."""
+    """`tan_blocks` by a scan for each block, which is quicker for USMALLINT levels in memory."""
     queries = []
     for term, block in enumerate(blocks):
+        cell = _cell(block, slots, dialect, LARGEST_SMALL_INTEGER)
         queries.append(
-            f"SELECT {term} AS term, {_cell(block, slots, dialect)} AS block_cell, class_index, "
-            f"sum(weight) AS block_n FROM {rows} GROUP BY block_cell, class_index"
+            f"SELECT {term} AS term, {cell} AS block_cell, class_index, sum(weight) AS block_n "
+            f"FROM {rows} GROUP BY block_cell, class_index"
         )
     return NamedQuery("tan_blocks", "\nUNION ALL ".join(queries))
 
@@ -81,12 +84,13 @@ def margins(blocks: Sequence[Block], slots: Sequence[int], dialect: Dialect) -> 
     return [NamedQuery("tan_plan", dialect.numbers(plan)), NamedQuery("tan_margins", query)]
 
 
-def _cell(block: Block, slots: Sequence[int], dialect: Dialect) -> str:
-    """SQL for the number of a row's cell in a block."""
+def _cell(block: Block, slots: Sequence[int], dialect: Dialect, largest: int) -> str:
+    """SQL for the number of a row's cell in a block. The levels' own type goes up to `largest`."""
+    is_too_large = math.prod(slots[attribute] for attribute in block.attributes) > largest
     terms = []
     for attribute, stride in strides_of(block.attributes, slots).items():
         level = f"level{attribute}"
-        if stride * slots[attribute] > LARGEST_INTEGER:
+        if is_too_large:
             level = f"CAST({level} AS {dialect.integer})"
         terms.append(f"{level} * {stride}")
     return " + ".join(reversed(terms)) or "0"

@@ -8,9 +8,9 @@ import click
 
 from tan_core.errors import CheckFailed, TanError
 
+from ..config.audit import AuditSettings
 from ..config.commands import ModelChoice
 from ..config.scores import DriftSettings, MonitorSettings, VerifySettings
-from ..config.source import SourceSettings
 from . import checks_text
 from .options import as_json, flags, given, show
 
@@ -18,7 +18,7 @@ from .options import as_json, flags, given, show
 @click.command()
 @flags(ModelChoice)
 @click.option("--sql", metavar="QUERY", help="Run this on the audit views instead of the checks.")
-@flags(SourceSettings, skip=())
+@flags(AuditSettings, skip=())
 @as_json
 def audit(model: str, version: str | None, sql: str | None, as_json: bool, **options: Any) -> None:
     """Check a model's counts and probabilities in SQL, and recount its --source."""

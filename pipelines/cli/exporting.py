@@ -15,9 +15,11 @@ from .options import flags, given
 @flags(ModelChoice)
 @flags(ExportSettings)
 def export(model: str, version: str | None, **options: Any) -> None:
-    """Print the model as one SQL SELECT, as a scorecard, as XMLBIF or as DOT."""
+    """Print the model as one SQL SELECT, an audit in SQL, a scorecard or a network file."""
     from ..export.run import export
     from ..registry.folder import Registry
 
     settings = ExportSettings.parse(given(options))
-    click.echo(export(Registry(model).load(version), settings))
+    registry = Registry(model)
+    stored = registry.version(registry.choose(version))
+    click.echo(export(stored.load(), settings, stored), color=True)  # or it strips some values

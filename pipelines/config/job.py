@@ -14,11 +14,12 @@ from pydantic import Field, model_validator
 from tan_core.errors import TanError
 
 from ..runtime.paths import anchored
+from .audit import AuditTables
 from .base import Settings, Text
 from .commands import TrainSettings
 from .scores import ScoreSettings
 
-_PATHS = ("model", "source", "out", "validation", "report")
+_PATHS = ("model", "source", "out", "validation", "report", "database")
 Section = TypeVar("Section", bound=Settings)
 
 
@@ -67,6 +68,9 @@ class Job(Settings):
     model: Text = Field(description="The folder of model versions.")
     train: TrainJob | None = None
     score: ScoreJob | None = None
+    audit_tables: AuditTables | None = Field(
+        None, description="Where to publish the audit of each promoted version."
+    )
     timezone: str = Field("UTC", description="The time zone of the schedules.")
     retries: int = Field(2, ge=0, description="New tries after a disk, server or network failure.")
     retry_delay: float = Field(5.0, ge=0, description="Seconds before each.")
@@ -115,7 +119,12 @@ def load_job(path: str | os.PathLike[str]) -> Job:
         values = yaml.load(file.read_bytes(), _Loader)
         if not isinstance(values, dict):
             raise TanError("expected settings such as `model: ...`; `tan init` writes an example")
-        for section in (values, values.get("train"), values.get("score")):
+        for section in (
+            values,
+            values.get("train"),
+            values.get("score"),
+            values.get("audit_tables"),
+        ):
             if isinstance(section, dict):
                 _anchor_paths(section, file.parent)
         if isinstance(values.get("dask"), str) and values["dask"].isdigit():

@@ -15,6 +15,7 @@ from tan_core.errors import TanError
 
 from ..config.job import Job, Overrides, load_job
 from ..config.scores import OutputChoice
+from ..export.audit_publishing import publish_audits
 from ..registry.folder import Registry
 from ..report.score_summary import score_summary
 from ..report.summaries import model_summary
@@ -49,6 +50,7 @@ def train_section(job: Job, overrides: Overrides) -> Report:
     report = result.as_json()
     _publish_summary(job, "train", model_summary(report))
     _write_report(job, result.trained.version)
+    _publish_audits(job, settings.model)
     result.require_accepted()
     return report
 
@@ -63,6 +65,7 @@ def score_section(job: Job, overrides: Overrides) -> Report:
     _publish_summary(job, "score", score_summary(report))
     if job.train and job.train.model == settings.model:
         _write_report(job, result.version)
+    _publish_audits(job, settings.model)
     result.require_scored()
     return report
 
@@ -79,6 +82,12 @@ def _publish_summary(job: Job, section: str, text: str) -> None:
     print(text, flush=True)
     key = re.sub("[^a-z0-9]+", "-", f"tan {job.name} {section}".lower())
     create_markdown_artifact(textwrap.indent(text, "    "), key)
+
+
+def _publish_audits(job: Job, model: str) -> None:
+    """Both sections do this, so the next run of either completes what a failure left undone."""
+    if job.audit_tables:
+        step(job, "publish audit", partial(publish_audits, Registry(model), job.audit_tables))
 
 
 def _write_report(job: Job, version: str | None) -> None:

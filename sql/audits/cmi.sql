@@ -8,6 +8,6 @@ SELECT variable_a, variable_b, stored_cmi.cmi AS stored, recomputed_cmi.cmi AS r
 FROM stored_cmi LEFT JOIN recomputed_cmi USING (variable_a, variable_b)
 WHERE has_counts AND (abs(stored_cmi.cmi - recomputed_cmi.cmi) <= 1e-9) IS NOT TRUE
 UNION ALL
-SELECT parent, child, stored_edges.cmi, either_way.cmi
+SELECT parent, child, stored_edges.cmi AS stored, either_way.cmi AS recomputed
 FROM stored_edges LEFT JOIN either_way USING (parent, child)
 WHERE stored_edges.cmi IS DISTINCT FROM either_way.cmi

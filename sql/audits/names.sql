@@ -4,7 +4,7 @@ SELECT variable, level, written_values.value AS written, stored_levels.value AS 
 FROM written_values LEFT JOIN stored_levels USING (variable, level)
 WHERE role IS NULL OR written_values.value IS DISTINCT FROM stored_levels.value
 UNION ALL
-SELECT NULL, class_index, written_classes.class, stored_classes.class
+SELECT NULL, class_index, written_classes.class AS written, stored_classes.class AS expected
 FROM written_classes LEFT JOIN stored_classes USING (class_index)
 WHERE written_classes.class IS DISTINCT FROM stored_classes.class
 UNION ALL

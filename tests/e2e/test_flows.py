@@ -133,6 +133,22 @@ def test_no_secret_reaches_prefect(prefect_server, postgres, tmp_path):
     )
 
 
+def test_the_audit_is_published_by_the_next_run_if_need_be(prefect_server, postgres, tmp_path):
+    churn(200).write_parquet(tmp_path / "t.parquet")
+    server, _, name = postgres.url.rpartition("/")
+    audit_tables = {"database": f"{postgres.url}_later", "schema": "audits"}
+    train = {"source": "t.parquet", "target": "churned", "kind": "nb"}
+    job = write_job(tmp_path, train, audit_tables=audit_tables, retries=0)
+    failed = process("run", job, "train", status=2, env=prefect_server)
+    version = tan.load(tmp_path / "model").version
+    postgres.run(f"CREATE DATABASE {name}_later")
+    done = process("run", job, "score", env=prefect_server)
+    later = type(postgres)(f"{server}/{name}_later")
+    assert later.run("SELECT version, rows FROM audits.model").rows() == [(version, 200)]
+    stored = [listed(prefect_server, what) for what in ("flow_runs", "task_runs", "logs")]
+    assert PASSWORD not in json.dumps(stored) + failed.stderr + done.stderr
+
+
 def test_dask_workers_give_the_local_result(prefect_server, tmp_path):
     source = write_partitions(tmp_path / "in", {month: churn(2000, month) for month in range(5)})
     job = write_job(
