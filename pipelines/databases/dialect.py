@@ -55,11 +55,6 @@ class Dialect(Syntax, ABC):
         """A named query's definition, which is not to be copied into each use of its columns."""
         return f"MATERIALIZED (\n{query}\n)" if self.materializes else f"(\n{query}\n)"
 
-    def extended(self, source: str, columns: Mapping[str, str]) -> str:
-        """A query of a relation's rows with more columns, given as SQL by their names."""
-        added = [f",\n  {value} AS {name}" for name, value in columns.items()]
-        return f"SELECT {source}.*{''.join(added)}\nFROM {source}"
-
     def code(self, text: str, codes: Mapping[str, int]) -> str:
         """The code that a table gives a text; NULL if it has none."""
         cases = [f"WHEN {self.literal(known)} THEN {code}" for known, code in codes.items()]

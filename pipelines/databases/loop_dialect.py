@@ -6,7 +6,7 @@ They can score each row by itself, in one pass over the source and with no join.
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .dialect import listed
 from .glot_dialect import GlotDialect
@@ -36,6 +36,11 @@ class LoopDialect(GlotDialect):
     @abstractmethod
     def log_sum(self, array: str) -> str:
         """ln(sum(exp(array))), without overflow."""
+
+    def extended(self, source: str, columns: Mapping[str, str]) -> str:
+        """A query of a relation's rows with more columns, given as SQL by their names."""
+        added = [f",\n  {value} AS {name}" for name, value in columns.items()]
+        return f"SELECT {source}.*{''.join(added)}\nFROM {source}"
 
     def sum(self, index: str, count: str, body: str) -> str:
         """The sum of the values of a loop."""

@@ -17,7 +17,7 @@ from .score_columns import score_columns
 from .sql_jinja import as_template, is_jinja
 from .sql_levels import level_queries
 from .sql_scores import score_queries
-from .sql_text import LOWEST_EXPONENT, NamedQuery, comment, select, with_clause
+from .sql_text import LOWEST_EXPONENT, NamedQuery, chained, comment, select, with_clause
 
 MAX_COLUMNS = 1200  # PostgreSQL selects 1,664 at most, and the steps need some of their own
 MOST_ARGUMENTS = 100  # SQLite limits a function's arguments
@@ -85,41 +85,52 @@ def _select(
     level_names: Sequence[str] = (),
 ) -> str:
     model = trained.model
-    schema = model.schema
-    if model.texts:
-        raise TanError("SQL export does not cover text columns: score this model with `tan score`")
-    if len(model.used) + len(keys) + 2 * schema.target.size > MAX_COLUMNS:
-        raise TanError(f"the SELECT would need over {MAX_COLUMNS:,} columns: use fewer (select)")
-    if dialect.ignores_name_case:
-        _refuse_case_twins(trained, keys, dialect)
+    names = [*score_columns(keys, model.schema.classes), *level_names]
+    _refuse_what_cannot_run(trained, dialect, keys, names)
     kept = _kept(keys, dialect)
-    parts = score_queries(model, relation, dialect, kept, with_codes=bool(level_names))
     codes = [f"l{attribute}" for attribute in model.used] if level_names else []
     order = ["row_id"] if dialect.materializes else []
-    classes = range(schema.target.size)
-    top = _greatest([f"s{k}" for k in classes], dialect)
-    odds = [
-        f"{dialect.exp(f'{dialect.greatest}(s{k} - highest, {LOWEST_EXPONENT})')} AS e{k}"
-        for k in classes
-    ]
-    ranked = f"(SELECT *, {top} AS highest FROM tan_scores) AS ranked"
-    parts.append(NamedQuery("tan_odds", select([*order, *kept, *codes, *odds], ranked), keep=True))
-    total = " + ".join(f"e{k}" for k in classes)
-    outputs = [
-        *kept,
-        _prediction(trained, dialect),
-        *(f"e{k} / total" for k in classes),
-        dialect.literal(trained.version),
-        *codes,
-    ]
-    names = [*score_columns(keys, schema.classes), *level_names]
-    for name in filter(dialect.is_too_long, names):
-        raise TanError(f"{dialect.name} would cut the column name {name!r} short")
+    classes = range(model.schema.target.size)
+    queries = score_queries(model, relation, dialect, kept, with_codes=bool(level_names))
+    queries.append(_odds(classes, [*order, *kept, *codes], dialect))
+    # Each column is read with its relation's name. In ClickHouse a key named `total` would hide it.
+    odds = [f"tan_totals.e{k}" for k in classes]
+    outputs = [f"tan_totals.{key}" for key in kept]
+    outputs.append(_prediction(trained, odds, dialect))
+    outputs += [f"{own} / tan_totals.total" for own in odds]
+    outputs.append(dialect.literal(trained.version))
+    outputs += [f"tan_totals.{code}" for code in codes]
     columns = []
     for value, name in zip(outputs, names, strict=True):
         columns.append(f"{value} AS {dialect.quote(name)}")
-    final = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS summed")
-    return f"{with_clause(parts, dialect)}\n{final}"
+    total = chained([f"e{k}" for k in classes], " + ")
+    last = select(columns, f"(SELECT *, {total} AS total FROM tan_odds) AS tan_totals")
+    return f"{with_clause(queries, dialect)}\n{last}"
+
+
+def _odds(classes: range, kept: Sequence[str], dialect: Dialect) -> NamedQuery:
+    """`tan_odds`, whose e<k> is the odds of class k against the likeliest class."""
+    columns = list(kept)
+    for k in classes:
+        log_odds = f"{dialect.greatest}(s{k} - highest, {LOWEST_EXPONENT})"
+        columns.append(f"{dialect.exp(log_odds)} AS e{k}")
+    highest = _greatest([f"s{k}" for k in classes], dialect)
+    ranked = f"(SELECT *, {highest} AS highest FROM tan_scores) AS ranked"
+    return NamedQuery("tan_odds", select(columns, ranked), keep=True)
+
+
+def _refuse_what_cannot_run(
+    trained: Trained, dialect: Dialect, keys: Sequence[str], names: Sequence[str]
+) -> None:
+    model = trained.model
+    if model.texts:
+        raise TanError("SQL export does not cover text columns: score this model with `tan score`")
+    if len(model.used) + len(keys) + 2 * model.schema.target.size > MAX_COLUMNS:
+        raise TanError(f"the SELECT would need over {MAX_COLUMNS:,} columns: use fewer (select)")
+    if dialect.ignores_name_case:
+        _refuse_case_twins(trained, keys, dialect)
+    for name in filter(dialect.is_too_long, names):
+        raise TanError(f"{dialect.name} would cut the column name {name!r} short")
 
 
 def _refuse_case_twins(trained: Trained, keys: Sequence[str], dialect: Dialect) -> None:
@@ -139,14 +150,14 @@ def _refuse_case_twins(trained: Trained, keys: Sequence[str], dialect: Dialect) 
             )
 
 
-def _prediction(trained: Trained, dialect: Dialect) -> str:
+def _prediction(trained: Trained, odds: Sequence[str], dialect: Dialect) -> str:
     target = trained.model.schema.target
     costs = trained.model.costs
-    merits = [f"e{k}" for k in range(target.size)]
+    merits = list(odds)
     if costs is not None:
         for k in range(target.size):
-            actuals = np.flatnonzero(costs[:, k])
-            losses = [f" - e{a} * ({dialect.number(costs[a, k])})" for a in actuals]
+            actuals = np.flatnonzero(costs[:, k]).tolist()
+            losses = [f" - {odds[a]} * ({dialect.number(costs[a, k])})" for a in actuals]
             merits[k] = f"(0{''.join(losses)})"
     labels = [
         label if target.type != "text" else dialect.literal(label)

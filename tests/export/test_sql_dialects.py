@@ -1,5 +1,7 @@
 """Exported SQL equals the scorer on the engines that keep no order of rows."""
 
+import hashlib
+
 import jinja2
 import numpy as np
 import polars as pl
@@ -102,8 +104,9 @@ def odd_case():
 
 def test_users_text_stays_text(unordered):
     model, frame = odd_case()
-    load(unordered, frame, "the `rows`" if unordered.name != "spark" else "t")
-    found = scores(unordered, model, "the `rows`" if unordered.name != "spark" else "t")
+    table = "t" if unordered.name == "spark" else "the `rows`"  # its catalogue takes plain names
+    load(unordered, frame, table)
+    found = scores(unordered, model, table)
     assert_same_scores(found, model, frame)
 
 
@@ -150,3 +153,37 @@ def test_clickhouse_reads_many_blocks_once_and_keeps_keys_with_their_scores(clic
     assert_same_scores(clickhouse.run(f"{sql} SETTINGS {threads}").sort("n"), model, frame)
     plan = clickhouse.run(f"SELECT * FROM (EXPLAIN {sql})")
     assert plan.to_series().str.contains("ReadFromMergeTree").sum() == 1
+
+
+def test_clickhouse_types_and_names_of_its_own(clickhouse):
+    frame = churn(300).drop_nulls().rename({"id": "total", "plan": "source", "region": "c1"})
+    frame = frame.with_columns(at=pl.col("joined").cast(pl.Datetime) + pl.duration(hours=22))
+    model = tan.fit(frame, "churned", key="total", kind="nb", estimator="laplace")
+    clickhouse.load("given", frame)
+    types = {
+        "total": "UInt32",
+        "source": "Enum8('basic' = 1, 'plus' = 2, 'pro' = 3)",
+        "c1": "LowCardinality(Nullable(String))",
+        "tenure": "UInt8",
+        "spend": "Decimal(9, 3)",
+        "joined": "Date",
+        "at": "DateTime('Asia/Tokyo')",
+    }
+    columns = ", ".join(f"{name} {kind}" for name, kind in types.items())
+    clickhouse.run(f"CREATE TABLE t ({columns}) ENGINE = Log")
+    values = ", ".join(types).replace("spend", "toString(spend)")
+    clickhouse.run(f"INSERT INTO t SELECT {values} FROM given")
+    assert_same_scores(scores(clickhouse, model, key="total"), model, frame)
+
+
+def test_spreading_constants_and_hashes(warehouse):
+    dialect = find_dialect(warehouse.name)
+    numbers = dialect.numbers({"n": [1, 2], "v": [0.1, -1e-7]})
+    each = dialect.spread("v", ["n", "n * 10"], f"({numbers}) AS numbers", 5)
+    expected = [(-1e-7, 5, 2), (-1e-7, 6, 20), (0.1, 5, 1), (0.1, 6, 10)]
+    assert sorted(warehouse.run(each).rows()) == expected
+    digits = hashlib.md5("é".encode()).hexdigest()
+    hashed = int(digits[:15], 16)
+    if warehouse.name == "snowflake":
+        hashed = int(digits[:18].translate(str.maketrans("abcdef", "012345")))
+    assert warehouse.run(f"SELECT {dialect.text_hash(dialect.literal('é'))} AS h").item() == hashed
