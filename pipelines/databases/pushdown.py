@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 from tan_core.errors import TanError
+from tan_core.schema import Variable
 
 from .dialect import Dialect
 
@@ -31,6 +33,14 @@ class Pushdown:
     def whole(self, number: str) -> str:
         """A whole number as an int64."""
         return f"CAST({number} AS BIGINT)"
+
+    def narrow(self, whole: str, limit: int) -> str:
+        """A number from 0 to below `limit`, never NULL, in the type that is quickest to group."""
+        return whole
+
+    def bin(self, variable: Variable, real: str) -> str | None:
+        """`Variable.bin_code` of a float, if there is a quicker way than a CASE."""
+        return None
 
     def bit_and(self, whole: str, mask: int) -> str:
         """Of two's complement integers."""
@@ -95,9 +105,13 @@ class Pushdown:
     def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
         return self._tried_in_turn(text, codes)
 
-    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+    def each(self, kept: Sequence[str], numbers: Sequence[str], name: str, rows: str) -> str:
         """A query that turns each of the `rows` into one for each number, in the column `name`."""
-        return f"SELECT {kept}, unnest([{', '.join(numbers)}]) AS {name} FROM ({rows}) AS spread"
+        columns = ", ".join([*kept, f"{self._unnested(', '.join(numbers))} AS {name}"])
+        return f"SELECT {columns} FROM ({rows}) AS spread"
+
+    def _unnested(self, numbers: str) -> str:
+        return f"unnest([{numbers}])"
 
 
 class DuckDBPushdown(Pushdown):
@@ -133,9 +147,8 @@ class PostgresPushdown(Pushdown):
         table = self.dialect.literal(json.dumps(codes, ensure_ascii=False))
         return f"CAST(CAST({table} AS jsonb) ->> {text} AS INTEGER)"
 
-    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
-        array = f"ARRAY[{', '.join(numbers)}]"
-        return f"SELECT {kept}, unnest({array}) AS {name} FROM ({rows}) AS spread"
+    def _unnested(self, numbers: str) -> str:
+        return f"unnest(ARRAY[{numbers}])"
 
 
 class ClickHousePushdown(Pushdown):
@@ -150,8 +163,31 @@ class ClickHousePushdown(Pushdown):
     def bit_and(self, whole: str, mask: int) -> str:
         return f"bitAnd({whole}, toInt64({mask}))"
 
-    def _magnitude_bits(self, real: str) -> str:
-        return f"reinterpretAsInt64(abs({real}))"
+    def quotient(self, whole: str, divisor: str) -> str:
+        return f"intDiv({whole}, {divisor})"
+
+    def narrow(self, whole: str, limit: int) -> str:
+        bits = next(bits for bits in (8, 16, 32, 64) if limit <= 2**bits)
+        return f"toUInt{bits}(assumeNotNull({whole}))"
+
+    def bin(self, variable: Variable, real: str) -> str | None:
+        """A sum of comparisons, since a CASE would filter the rows again for each branch."""
+        edges = variable.edges or ()
+        if len(edges) > INLINE_VALUES * 2:
+            return None
+        real = f"ifNull({real}, nan)"
+        terms = [f"isNaN({real}) * {variable.null_code if variable.has_null else 0}"]
+        terms += [f"({real} > {self.dialect.number(edge)})" for edge in edges]
+        for stored, code in variable.float32_codes.items():
+            moved = code - bisect_left(edges, stored)
+            terms.append(f"({real} = {self.dialect.number(stored)}) * {moved}")
+        return " + ".join(terms)
+
+    def order_key(self, real: str) -> str:
+        """Adding zero turns -0.0 into 0.0."""
+        bits = f"reinterpretAsInt64({real} + 0)"
+        key = f"bitXor({bits}, toInt64({real} < 0) * {MAGNITUDE})"
+        return f"if(isNaN({real}), NULL, toInt64({key}))"
 
     def _microseconds(self, timestamp: str) -> str:
         return f"toUnixTimestamp64Micro({timestamp})"
@@ -162,8 +198,8 @@ class ClickHousePushdown(Pushdown):
         values = ",".join(map(self.dialect.literal, codes))
         return f"transform({text}, [{values}], {list(codes.values())}, {otherwise})"
 
-    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
-        return f"SELECT {kept}, arrayJoin([{', '.join(numbers)}]) AS {name} FROM ({rows}) AS spread"
+    def _unnested(self, numbers: str) -> str:
+        return f"arrayJoin([{numbers}])"
 
 
 class SparkPushdown(Pushdown):
@@ -179,9 +215,8 @@ class SparkPushdown(Pushdown):
         pairs = ",".join(f"{self.dialect.literal(value)},{code}" for value, code in codes.items())
         return f"try_element_at(map({pairs}), {text})"
 
-    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
-        array = f"array({', '.join(numbers)})"
-        return f"SELECT {kept}, explode({array}) AS {name} FROM ({rows}) AS spread"
+    def _unnested(self, numbers: str) -> str:
+        return f"explode(array({numbers}))"
 
 
 class SnowflakePushdown(Pushdown):
@@ -199,10 +234,10 @@ class SnowflakePushdown(Pushdown):
         digits = "".join(f"{number:0{width}}" for number in numbers)
         return self.whole(f"substr('{digits}', {code} * {width} + 1, {width})")
 
-    def each(self, kept: str, numbers: Sequence[str], name: str, rows: str) -> str:
+    def each(self, kept: Sequence[str], numbers: Sequence[str], name: str, rows: str) -> str:
         flattened = f"LATERAL FLATTEN(input => [{', '.join(numbers)}]) AS flattened"
-        number = self.whole("flattened.value")
-        return f"SELECT {kept}, {number} AS {name} FROM ({rows}) AS spread, {flattened}"
+        columns = ", ".join([*kept, f"{self.whole('flattened.value')} AS {name}"])
+        return f"SELECT {columns} FROM ({rows}) AS spread, {flattened}"
 
 
 PUSHDOWNS: dict[str, type[Pushdown]] = {

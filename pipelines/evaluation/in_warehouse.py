@@ -86,7 +86,7 @@ def _grouped(sql: Pushdown, scored: str, classes: int, positive: int | None) -> 
     summed for every spelling, and the right one is picked afterwards."""
     names = [f"q{place}" for place in range(classes)]
     each_class = sql.each(
-        f"spelling, weight, predicted, {', '.join(names)}",
+        ["spelling", "weight", "predicted", *names],
         list(map(str, range(SUMS, classes))),
         "ranked",
         scored,

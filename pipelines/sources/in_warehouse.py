@@ -125,8 +125,8 @@ def with_columns(
     rows: Selection, names: Mapping[str, str], carried: Sequence[str] = ()
 ) -> Selection:
     """Only some columns, given as {new name: old name}, and tan's own that are `carried`."""
-    quote = rows.database.dialect.quote
-    columns = [f"t.{quote(old)} AS {quote(new)}" for new, old in names.items()]
+    dialect = warehouse_sql(rows).dialect
+    columns = [f"{dialect.column('t', old)} AS {dialect.quote(new)}" for new, old in names.items()]
     declared = rows.declared_types
     return replace(
         rows,

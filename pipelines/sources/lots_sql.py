@@ -31,7 +31,7 @@ def split_rows(
     columns = []
     terms = ["0"]
     for position, (name, kind) in enumerate(hashed.items()):
-        value = _value_id(sql, f"unsplit.{sql.dialect.quote(name)}", kind)
+        value = _value_id(sql, sql.dialect.column("unsplit", name), kind)
         columns.append(f"{value} AS {ids[position]}")
         terms.append(f"{ids[position]} % {PRIME} * {column_factor(position)} % {PRIME}")
     with_ids = _adding(rows, "unsplit", columns)
@@ -56,17 +56,14 @@ def _value_id(sql: Pushdown, column: str, kind: HashedType) -> str:
     dialect = sql.dialect
     text = dialect.text(column)
     is_span = dialect.has_type(column, "time", "span")
-    as_amount = (
-        f"CASE WHEN {is_span} THEN {dialect.seconds(text)} ELSE {dialect.stored_real(column)} END"
-    )
+    as_amount = dialect.by_type({is_span: dialect.seconds(text)}, dialect.stored_real(column))
     of_amount = _number_id(sql, sql.real(column) if kind == "integer" else as_amount)
     of_moment = _number_id(sql, sql.seconds(dialect.timestamp(column)))
     of_text = dialect.text_hash(f"nullif({dialect.trim(text)}, '')")
     if kind == "unknown":
         is_amount = dialect.has_type(column, "integer", "float", "decimal", "time", "span")
         is_moment = dialect.has_type(column, "timestamp", "zoned")
-        cases = f"WHEN {is_amount} THEN {of_amount} WHEN {is_moment} THEN {of_moment}"
-        found = f"CASE {cases} ELSE {of_text} END"
+        found = dialect.by_type({is_amount: of_amount, is_moment: of_moment}, of_text)
     elif kind in TEMPORAL:
         found = of_moment
     else:

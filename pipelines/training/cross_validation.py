@@ -106,7 +106,7 @@ def evaluate(settings: EvaluateSettings, data: Any = None, baseline: bool = True
         "results": results,
         "best": best["name"],
         "best_settings": winner.model_dump(
-            mode="json", by_alias=True, exclude_unset=True, exclude=_of_other_kinds(winner.kind)
+            mode="json", by_alias=True, exclude_unset=True, exclude=winner.unread()
         ),
     }
 
@@ -170,12 +170,6 @@ def _settings_of(choice: dict[str, Any], base: FitSettings) -> FitSettings:
     if len(estimators) == 1:
         choice = choice | {"estimator": estimators[0]}
     return base.changed(**choice)
-
-
-def _of_other_kinds(kind: str) -> set[str]:
-    """The settings that only other kinds read, which training would refuse."""
-    every = {name for each in KINDS.values() for name in each.settings}
-    return every - set(KINDS[kind].settings)
 
 
 def _result(candidate: _Candidate, target: Variable) -> dict[str, Any]:

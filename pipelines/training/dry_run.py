@@ -87,7 +87,7 @@ def _counting(
     kind = KINDS[settings.kind]
     if kind.needs_pairs:
         scopes += combinations(attributes, 2)
-    for query in table_queries(columns, schema, spellings, tuple(scopes), rows=0):
+    for query in table_queries(columns, 1, schema, spellings, tuple(scopes), rows=0):
         yield "The count tables.", query
     query = patterns_query(columns, 1, schema, spellings, sample_size(schema, has_text=False))
     yield "The sample of encoded patterns.", query

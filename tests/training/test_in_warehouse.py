@@ -15,6 +15,8 @@ from tan_core.sketch import order_keys
 from tan_pipelines.counting.warehouse import corpus, profiles, survey, value_counts
 from tan_pipelines.databases.pushdown import pushdown
 from tan_pipelines.databases.schemes import find_database
+from tan_pipelines.sources.lots import LOTS, draw_lots
+from tan_pipelines.sources.lots_sql import split_rows
 from tests.support import assert_close, chained, churn, cli, cli_json, refused
 
 light = pytest.mark.parametrize("warehouse", ["duckdb", "postgres", "clickhouse"], indirect=True)
@@ -100,7 +102,7 @@ def test_awkward_names_and_values_stay_text(warehouse):
     values = ["it's", 'say "x"', "back\\slash", "`tick`", "100%", "$$", "${x}", "{0}", "a\nb", "名"]
     values += ["'); DROP TABLE events; --", ":name", "tan_part_0_"]
     random = np.random.default_rng(0)
-    names = ["it's", 'a "b"', "select", "tan_label", "label", "x0", "n", "{0} %s", "名"]
+    names = ["it's", 'a "b"', "select", "tan_label", "label", "x0", "n", "{0} %s", "名", "${x}"]
     rows = pl.DataFrame({name: random.choice(values, 400) for name in names})
     many = [f"{value} {n}" for value in values for n in range(4)]
     rows = rows.with_columns(many=pl.Series(random.choice(many, 400)), y=rows["n"].str.slice(0, 2))
@@ -121,6 +123,18 @@ def test_float_bits_are_exact(warehouse):
     table, place = dialect.quote("numbers"), dialect.quote("place")
     found = warehouse.run(f"SELECT {key} AS found FROM {table} ORDER BY {place}")
     assert list(map(int, found.to_series())) == order_keys(numbers).tolist()
+
+
+def test_the_holdout_is_the_same_without_knowing_the_types(warehouse):
+    rows = every_type(300).select("id", "spend", "price", "joined", "seen", "flag", "padded")
+    warehouse.load("events", rows)
+    dialect = find_database(warehouse.url).dialect
+    everything = f"SELECT * FROM {dialect.quote('events')}"
+    hashed = dict.fromkeys(rows.columns, "unknown")
+    split = split_rows(pushdown(dialect), everything, hashed, True, LOTS // 2, held_out=True)
+    found = warehouse.run(f"SELECT {dialect.quote('id')} FROM ({split}) AS held")
+    lots, _ = draw_lots(rows.to_arrow())
+    assert sorted(found.to_series()) == np.flatnonzero(lots < LOTS // 2).tolist()
 
 
 @light

@@ -67,7 +67,7 @@ class Columns:
 
     def column(self, name: str) -> str:
         """As it is stored."""
-        return f"source.{self.sql.dialect.quote(self.names[name])}"
+        return self.sql.dialect.column("source", self.names[name])
 
     def number(self, name: str) -> str:
         """As a float. Dates and timestamps are seconds."""

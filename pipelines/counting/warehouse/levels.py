@@ -47,9 +47,10 @@ def levels_query(
         raise TanError(
             f"{len(attributes):,} attribute columns; in_warehouse the limit is {MAX_ATTRIBUTES:,}"
         )
-    dialect = columns.sql.dialect
+    sql = columns.sql
     values = {}
-    levels = [f"{_code(columns, schema.target, 'tan_label', spellings)} AS label"]
+    label = _code(columns, schema.target, "tan_label", spellings)
+    levels = [f"{sql.narrow(label, schema.target.size)} AS label"]
     for attribute in attributes:
         variable = schema.variables[attribute]
         name = variable.name
@@ -57,15 +58,15 @@ def levels_query(
         if variable.edges is None:
             values[value] = columns.text(name, trimmed=name in spellings.padded)
             level = _code(columns, variable, value, spellings)
+        elif variable.type in TEMPORAL:
+            values[value] = amount_expression(variable.type, columns.column(name), sql.dialect)
+            level = bin_expression(variable, value, sql.dialect, unobserved="0")
         else:
-            if variable.type in TEMPORAL:
-                values[value] = amount_expression(variable.type, columns.column(name), dialect)
-            else:
-                values[value] = columns.number(name)
-            level = bin_expression(variable, value, dialect, unobserved="0")
-        levels.append(f"{level} AS {level_name(attribute)}")
+            values[value] = columns.number(name)
+            level = sql.bin(variable, value) or bin_expression(variable, value, sql.dialect, "0")
+        levels.append(f"{sql.narrow(level, variable.size)} AS {level_name(attribute)}")
     listed = ",\n  ".join(["tan_part", "tan_weight", *levels])
-    return f"SELECT {listed}\nFROM ({columns.labelled(values)}) AS cleaned{columns.sql.fence}"
+    return f"SELECT {listed}\nFROM ({columns.labelled(values)}) AS cleaned{sql.fence}"
 
 
 def _code(columns: Columns, variable: Variable, text: str, spellings: Spellings) -> str:
@@ -78,7 +79,7 @@ def _code(columns: Columns, variable: Variable, text: str, spellings: Spellings)
             raise TanError(f"column {variable.name!r}: {spelling!r} cannot be counted in_warehouse")
         if code != otherwise:
             codes[spelling] = code
-    null = variable.null_code if variable.has_null else otherwise
-    return (
-        f"CASE WHEN {text} IS NULL THEN {null} ELSE {columns.sql.code(text, codes, otherwise)} END"
-    )
+    level = columns.sql.code(text, codes, otherwise)
+    if not variable.has_null:
+        return level
+    return f"CASE WHEN {text} IS NULL THEN {variable.null_code} ELSE {level} END"

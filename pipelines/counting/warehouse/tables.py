@@ -21,6 +21,7 @@ from .levels import Spellings, level_name, levels_query
 
 BLOCKS_IN_A_QUERY = 512  # an engine holds this many keys for every row of a batch
 LEAST_BUDGET = 2**13  # cells of a block: on few rows, a short query matters more than its groups
+MOST_BUDGET = 2**14  # all blocks share one hash table, which slows as it outgrows the cache
 LARGEST_INT32 = 2**31 - 1
 
 
@@ -35,7 +36,7 @@ def count_tables(
     """The tables of the scopes end to end, shaped (partitions, cells). `rows` is how many a
     partition is likely to have."""
     cells = np.zeros((partitions, total_cells(table_shapes(schema, scopes))))
-    for query in table_queries(columns, schema, spellings, scopes, rows):
+    for query in table_queries(columns, partitions, schema, spellings, scopes, rows):
         found = fetch(columns.rows, query)
         if found:
             parts, places = (column.cast(pa.int64()).to_numpy() for column in found[:2])
@@ -44,20 +45,26 @@ def count_tables(
 
 
 def table_queries(
-    columns: Columns, schema: Schema, spellings: Spellings, scopes: tuple[Scope, ...], rows: int
+    columns: Columns,
+    partitions: int,
+    schema: Schema,
+    spellings: Spellings,
+    scopes: tuple[Scope, ...],
+    rows: int,
 ) -> list[str]:
     """Each gives a partition, a place among the cells of all the tables, and its count."""
-    budget = max(block_budget(rows), LEAST_BUDGET) // schema.target.size
+    budget = min(max(block_budget(rows), LEAST_BUDGET), MOST_BUDGET) // schema.target.size
     blocks = plan_blocks(scopes, schema.sizes, budget)
     queries = []
     for start in range(0, len(blocks), BLOCKS_IN_A_QUERY):
         some = blocks[start : start + BLOCKS_IN_A_QUERY]
-        queries.append(_query(columns, schema, spellings, scopes, some))
+        queries.append(_query(columns, partitions, schema, spellings, scopes, some))
     return queries
 
 
 def _query(
     columns: Columns,
+    partitions: int,
     schema: Schema,
     spellings: Spellings,
     scopes: Sequence[Scope],
@@ -66,34 +73,39 @@ def _query(
     sql = columns.sql
     shapes = table_shapes(schema, [block.attributes for block in blocks])
     span = max(map(math.prod, shapes))  # of each block's keys
-    keys = []
-    for position, (block, shape) in enumerate(zip(blocks, shapes, strict=True)):
-        first = str(position * span)
-        terms = [sql.whole(first) if span * len(blocks) > LARGEST_INT32 else first]
-        for attribute, stride in zip(block.attributes, _strides(shape), strict=False):
-            terms.append(f"{level_name(attribute)} * {stride}")
-        keys.append("\n  " + " + ".join([*terms, "label"]))
+    whole_span = span * len(blocks)  # of each partition's
+    limit = whole_span * partitions
+    part = sql.whole("tan_part") if limit > LARGEST_INT32 else "tan_part"
     attributes = sorted({attribute for block in blocks for attribute in block.attributes})
     levels = levels_query(columns, schema, spellings, attributes)
+    base = sql.narrow(f"{part} * {whole_span} + label", limit)
+    based = f"SELECT *, {base} AS base FROM ({levels}) AS levelled{sql.fence}"
+    keys = []
+    for position, (block, shape) in enumerate(zip(blocks, shapes, strict=True)):
+        terms = ["base", str(position * span)]
+        for attribute, stride in zip(block.attributes, _strides(shape), strict=False):
+            terms.append(f"{level_name(attribute)} * {stride}")
+        keys.append("\n  " + sql.narrow(" + ".join(terms), limit))
     is_weighted = columns.roles.weight is not None
-    spread = sql.each("tan_part, tan_weight" if is_weighted else "tan_part", keys, "packed", levels)
-    block_id = sql.quotient("packed", str(span))
+    spread = sql.each(["tan_weight"] if is_weighted else [], keys, "packed", based)
+    block_id = f"{sql.quotient('packed', str(span))} % {len(blocks)}"
     grouped = (
-        f"SELECT tan_part, {block_id} AS block_id, packed % {span} AS cell,"
+        f"SELECT {sql.quotient('packed', str(whole_span))} AS part,"
+        f" {block_id} AS block_id, packed % {span} AS cell,"
         f" {'sum(tan_weight)' if is_weighted else 'count(*)'} AS n\n"
-        f"FROM ({spread}) AS keyed GROUP BY tan_part, packed"
+        f"FROM ({spread}) AS keyed GROUP BY packed"
     )
     margins = _margins(schema, scopes, blocks)
     digits = ["first_place", f"cell % {schema.target.size}"]
     for axis in range(max(map(len, scopes))):
         digits.append(f"{sql.quotient('cell', f'stride{axis}')} % size{axis} * step{axis}")
     placed = (
-        f"SELECT tan_part, {' + '.join(digits)} AS place, n\nFROM ({grouped}) AS grouped\n"
+        f"SELECT part, {' + '.join(digits)} AS place, n\nFROM ({grouped}) AS grouped\n"
         f"JOIN ({sql.dialect.numbers(margins)}) AS margins ON margins.of_block = grouped.block_id"
     )
     return (
-        f"SELECT tan_part, place, {sql.real('sum(n)')} AS total\n"
-        f"FROM ({placed}) AS placed GROUP BY tan_part, place"
+        f"SELECT part, place, {sql.real('sum(n)')} AS total\n"
+        f"FROM ({placed}) AS placed GROUP BY part, place"
     )
 
 
