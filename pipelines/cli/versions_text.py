@@ -37,5 +37,9 @@ def comparison_summary(report: Report) -> str:
         ("Columns +", some(report["columns_gained"])),
         ("Columns -", some(report["columns_lost"])),
     ]
+    for label, own in report["class_edges"].items():
+        for title, edges in (("Edges +", own["gained"]), ("Edges -", own["lost"])):
+            listed = some(map(" - ".join, edges), SHOWN_EDGES)
+            changes.append((title, listed and f"in the tree of {label}: {listed}"))
     side_by_side = table(["", *report["versions"]], rows)
     return f"{side_by_side}\n{facts(changes) or 'Same columns and edges'}"
