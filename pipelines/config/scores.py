@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from .base import Names, Settings, Text
 from .commands import ModelChoice
@@ -46,12 +48,25 @@ class ScoreSettings(SourceSettings, DriftSettings, ModelChoice):
         le=1,
         description="Stop a partition if a larger share of a column is unseen, or newly null.",
     )
+    in_warehouse: bool = Field(
+        False, description="Score as SQL in the source's database, so that no row leaves it."
+    )
+    dry_run: bool = Field(False, description="Show what would be scored, and write nothing.")
+
+    @model_validator(mode="after")
+    def _refuse_what_needs_rows(self) -> Self:
+        if self.in_warehouse and self.reasons:
+            raise ValueError("reasons cannot be computed in_warehouse: leave out one of the two")
+        return self
 
 
 class VerifySettings(SourceSettings, OutputChoice):
     """The settings of `tan verify`."""
 
     model: Text = Field(description="The folder of model versions.")
+    in_warehouse: bool = Field(
+        False, description="Recompute as SQL in the source's database, so that no row leaves it."
+    )
 
 
 class MonitorSettings(SourceSettings, OutputChoice):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from .text import Report, counted, each_fact, facts, some
+from .text import Report, counted, each_fact, facts, printable, some
 
 
 def score_summary(report: Report) -> str:
     """From the report of `tan score`."""
+    if report["dry_run"]:
+        return _dry_run_summary(report)
     scored = counted(report["rows"], "row")
     if any(report["scored"]):
         scored += f" in {counted(len(report['scored']), 'partition')}"
@@ -35,3 +37,24 @@ def score_summary(report: Report) -> str:
         lines.append(("Expired", f"{counted(report['expired'], 'partition')} left the history"))
     lines += each_fact("Note", report["notes"])
     return facts([*lines, ("Output", report["out"]), ("Time", f"{report['seconds']:.2f} s")])
+
+
+def _dry_run_summary(report: Report) -> str:
+    planned = report["dry_run"]
+    causes = some(f"{name or 'all'} ({why})" for name, why in planned["to_score"].items())
+    orphaned = [] if planned["to_prune"] else report["not_in_source"]
+    lines = [
+        ("Dry run", f"nothing was written; the version is {report['version']}"),
+        ("To score", causes or "nothing"),
+        ("Up to date", len(report["up_to_date"])),
+        ("To prune", some(planned["to_prune"])),
+        ("Orphaned", some(orphaned)),
+        *each_fact("Note", report["notes"]),
+        ("Output", report["out"]),
+    ]
+    if planned["statements"]:
+        lines.append(("SQL", f"for {next(iter(planned['to_score'])) or 'all rows'}, below"))
+    blocks = [facts(lines)]
+    for statement in planned["statements"]:
+        blocks.append("\n".join(map(printable, statement.split("\n"))) + ";")
+    return "\n\n".join(blocks)

@@ -1,10 +1,11 @@
-"""Taking over scores of format 1, whose records have no digest of the values, without rescoring."""
+"""Taking over scores, without rescoring, whose record has no digests that can be taken again:
+those of format 1, and those made in a warehouse that no longer holds the source."""
 
 from __future__ import annotations
 
 from ..runtime.digest import digest
 from ..sources.source import Partition
-from .compare import StoredScores, compare
+from .compare import StoredScores
 from .digests import digest_inputs
 from .outputs.base import Output, Stored
 from .record import PartitionRecord
@@ -17,7 +18,7 @@ FORMAT_1_CACHE_LAYOUT = 1  # which went into its digests
 def adopt(
     partition: Partition, stored: Stored, output: Output, versions: Versions
 ) -> PartitionRecord | None:
-    """The record with all that format 1 lacked; None if the partition has changed since.
+    """The record with all that it lacked; None if the partition has changed since.
 
     It is unchanged if its bytes are, or if the version that scored it still gives those scores.
     Where that version has been pruned, the same keys have to do.
@@ -36,7 +37,7 @@ def adopt(
     if not _has_same_bytes(partition, record):
         if (now.rows, now.digests().keys) != (record.rows, scores.digests.keys):
             return None
-        if trained is not None and compare(scores, scorer, partition).differing:
+        if trained is not None and scores.compare(scorer, partition).differing:
             return None
     return record.changed(
         keys=scores.keys,
@@ -49,5 +50,7 @@ def adopt(
 
 
 def _has_same_bytes(partition: Partition, record: PartitionRecord) -> bool:
+    if record.file_digest is None:
+        return False
     digests = [fragment.digest() for fragment in partition.fragments]
     return record.file_digest == digest(FORMAT_1_CACHE_LAYOUT, (digests,))

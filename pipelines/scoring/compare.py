@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from tan_core.schema import Ints
 
+from ..databases.syntax import Syntax
 from ..export.score_columns import ScoreLayout
 from ..runtime.engine import connect
 from ..runtime.log import logged
@@ -18,13 +18,13 @@ from ..runtime.sql_files import read_sql
 from ..sources.arrays import one_chunk
 from ..sources.key_types import key_text
 from ..sources.source import Partition
+from .agreement import ACROSS_ENGINES, ACROSS_MACHINES, Comparison, same_prediction, sorting_key
 from .digests import Digester, RowHashes, hash_keys, hash_scores
 from .outputs.base import Output, Stored
 from .outputs.one_type import with_partition_keys
 from .record import Digests
 from .score_rows import RowScorer
 
-TOLERANCE = 1e-9  # another machine's `exp` may round differently
 SHOWN_ROWS = 5
 
 
@@ -92,7 +92,8 @@ class StoredScores(_Side):
         self.reasons = layout.reasons
         self.keys = record.keys
         self.is_positional = record.is_positional
-        if record.digests is None:
+        self._tolerance = ACROSS_ENGINES if record.in_warehouse else ACROSS_MACHINES
+        if not record.knows_keys:
             self.keys = layout.source_keys(likely_keys)
             self.is_positional = bool(partition and output.ties_by_position(self.keys, partition))
         self.key_columns = layout.stored_names(self.keys)
@@ -103,62 +104,54 @@ class StoredScores(_Side):
             own = hash_scores(scores, layout.probabilities)
             self.add(scores, RowHashes(len(scores), keys, scores=own))
 
+    def compare(
+        self, scorer: RowScorer, partition: Partition, only_selected: bool = False
+    ) -> Comparison:
+        """With `only_selected`, a stored row that the partition lacks is left out, not missing."""
+        fresh = _Side(self.is_positional)
+        for batch in scorer.batches(partition, []):
+            fresh.add(batch.scores, batch.hashes)
+        if (fresh.rows, fresh.digests.scores) == (self.rows, self.digests.scores):
+            return Comparison(self.rows, 0, [], fresh.rows)
+        names = scorer.predictor.probability_names
+        with connect() as connection:
+            connection.register("stored_rows", self.for_joining(self.key_columns, names))
+            connection.register("fresh_rows", fresh.for_joining([], names))
+            connection.execute(logged(self._comparing_sql(scorer, only_selected)))
+            counts = "SELECT (SELECT count(*) FROM compared), (SELECT count(*) FROM differing)"
+            [(rows, differing)] = connection.sql(counts).fetchall()
+            first = f"FROM differing ORDER BY place LIMIT {SHOWN_ROWS}"
+            shown = connection.sql(first).to_arrow_table().to_pylist()
+        examples = [self._example(row, names) for row in shown]
+        return Comparison(rows, differing, examples, fresh.rows)
 
-@dataclass(frozen=True)
-class Comparison:
-    """How many stored rows were compared, and how many of those the version does not give."""
+    def _comparing_sql(self, scorer: RowScorer, only_selected: bool) -> str:
+        numbered = [f"p{position}" for position in range(len(scorer.predictor.probability_names))]
+        tests = [f"abs(stored.{p} - fresh.{p}) <= {self._tolerance}" for p in numbered]
+        predictions = ("stored.prediction", "fresh.prediction")
+        probabilities = [f"fresh.{p}" for p in numbered]
+        tests.append(same_prediction(scorer.trained, Syntax(), *predictions, probabilities))
+        # Rows with neither keys nor an order can only be paired off in the order of their scores.
+        by_scores = f"row_number() OVER (ORDER BY {sorting_key(numbered, Syntax())})"
+        return read_sql("scores/compare").format(
+            identity="identity" if self.keys or self.is_positional else by_scores,
+            agree=" AND ".join(tests),
+            only_selected=only_selected,
+        )
 
-    rows: int
-    differing: int
-    examples: list[dict[str, Any]]
-    inputs_digest: int  # of the source's rows...
-    source_rows: int  # ...and their number
+    def _example(self, row: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+        """A differing row: its keys or place, and the value that is furthest off."""
+        keys = {key: row[f"key{position}"] for position, key in enumerate(self.keys)}
+        now = row["fresh"] or {}
+        pairs = {name: (row[f"p{i}"], now.get(f"p{i}")) for i, name in enumerate(names)}
 
+        def gap(name: str) -> float:
+            stored, fresh = pairs[name]
+            return 1.0 if stored is None or fresh is None else round(abs(stored - fresh), 12)
 
-def compare(
-    stored: StoredScores, scorer: RowScorer, partition: Partition, only_selected: bool = False
-) -> Comparison:
-    """With `only_selected`, a stored row that the partition lacks is left out, not missing."""
-    fresh = _Side(stored.is_positional)
-    for batch in scorer.batches(partition, []):
-        fresh.add(batch.scores, batch.hashes)
-    inputs_digest = fresh.digests.inputs
-    if (fresh.rows, fresh.digests.scores) == (stored.rows, stored.digests.scores):
-        return Comparison(stored.rows, 0, [], inputs_digest, fresh.rows)
-    names = scorer.predictor.probability_names
-    numbered = [f"p{position}" for position in range(len(names))]
-    # Rows with neither keys nor an order can only be paired off in the order of their scores.
-    has_identity = stored.keys or stored.is_positional
-    by_scores = f"row_number() OVER (ORDER BY {', '.join(numbered)})"
-    sql = read_sql("scores/compare").format(
-        identity="identity" if has_identity else by_scores,
-        are_close=" AND ".join(f"abs(stored.{p} - fresh.{p}) <= {TOLERANCE}" for p in numbered),
-        only_selected=only_selected,
-    )
-    with connect() as connection:
-        connection.register("stored_rows", stored.for_joining(stored.key_columns, names))
-        connection.register("fresh_rows", fresh.for_joining([], names))
-        connection.execute(logged(sql))
-        counts = "SELECT (SELECT count(*) FROM compared), (SELECT count(*) FROM differing)"
-        [(rows, differing)] = connection.sql(counts).fetchall()
-        shown = connection.sql(f"FROM differing ORDER BY place LIMIT {SHOWN_ROWS}").to_arrow_table()
-    examples = [_example(row, stored.keys, names) for row in shown.to_pylist()]
-    return Comparison(rows, differing, examples, inputs_digest, fresh.rows)
-
-
-def _example(row: dict[str, Any], keys: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
-    """A differing row: its keys or place, and the value that is furthest off."""
-    where = {key: row[f"key{position}"] for position, key in enumerate(keys)}
-    now = row["fresh"] or {}
-    pairs = {name: (row[f"p{i}"], now.get(f"p{i}")) for i, name in enumerate(names)}
-
-    def gap(name: str) -> float:
-        stored, fresh = pairs[name]
-        return 1.0 if stored is None or fresh is None else round(abs(stored - fresh), 12)
-
-    column = max(reversed(names), key=gap)
-    if gap(column) <= TOLERANCE:
-        column = "prediction" if row["prediction"] != now["prediction"] else "model_version"
-        pairs[column] = (row[column], now[column])
-    stored, fresh = pairs[column]
-    return {"keys": where, "row": row["place"], "column": column, "stored": stored, "now": fresh}
+        column = max(reversed(names), key=gap)
+        if gap(column) <= self._tolerance:
+            column = "prediction" if row["prediction"] != now["prediction"] else "model_version"
+            pairs[column] = (row[column], now[column])
+        stored, fresh = pairs[column]
+        return {"keys": keys, "row": row["place"], "column": column, "stored": stored, "now": fresh}

@@ -33,6 +33,12 @@ def headline(probabilities: Floats) -> Floats:
     return probabilities[1] if len(probabilities) == 2 else probabilities.max(axis=0)
 
 
+def decile_edges(trained: Trained) -> list[float]:
+    """Where the headline scores of the training rows were cut into tenths, if they were."""
+    reference = trained.summary.score_reference
+    return reference.edges if reference else []
+
+
 def score_reference(model: Model, pool: Sample) -> ScoreReference | None:
     """The deciles of the headline score on training rows. Unweighted text gives none."""
     texts = [text for text in model.texts if isinstance(text, WeightedText)]
@@ -64,8 +70,7 @@ class Observed:
     def __init__(self, trained: Trained) -> None:
         self._trained = trained
         sizes = trained.model.schema.sizes
-        reference = trained.summary.score_reference
-        self._edges = reference.edges if reference else []
+        self._edges = decile_edges(trained)
         self.rows = 0
         self.unseen: Ints = np.zeros(len(sizes), np.int64)  # by attribute
         self._levels = {a: np.zeros(sizes[a] + 1) for a in trained.model.used}  # unobserved last
@@ -81,6 +86,19 @@ class Observed:
             counts += count_codes(codes[attribute], len(counts))
         scores = headline(probabilities)
         observed._above += [np.count_nonzero(scores > edge) for edge in observed._edges]
+        return observed
+
+    @classmethod
+    def of_counts(cls, trained: Trained, levels: Sequence[Ints], by_decile: Ints) -> Observed:
+        """From counts that a database took. `levels` has an array for each attribute in use: its
+        rows by level, then its nulls that have no level, then its unseen values."""
+        observed = cls(trained)
+        observed.rows = int(by_decile.sum())
+        for attribute, counts in zip(trained.model.used, levels, strict=True):
+            observed.unseen[attribute] = counts[-1]
+            observed._levels[attribute] += counts[:-1]
+            observed._levels[attribute][-1] += counts[-1]
+        observed._above += observed.rows - np.cumsum(by_decile)[:-1]
         return observed
 
     def add(self, other: Observed) -> None:

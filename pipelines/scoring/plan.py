@@ -14,12 +14,15 @@ from ..sources.request import Request
 from ..sources.source import Partition, Source
 from ..sources.window import Window
 from .adoption import adopt
-from .digests import digest_inputs
+from .changes import has_same_inputs
 from .origin import Origin
 from .outputs.base import Output, Stored
 from .partition import Task
 from .record import Cause, PartitionRecord
 from .versions import Versions
+from .warehouse.adoption import adopt_in_warehouse
+from .warehouse.requirements import CannotRunInWarehouse, require_sql_scorer
+from .warehouse.rows import WarehouseRows
 
 
 @dataclass
@@ -44,13 +47,16 @@ class Planner:
     versions: Versions
 
     def plan(self) -> Plan:
-        """Raises if the run would replace scores of another source or filter."""
+        """Raises if the run would replace scores of another source or filter, or would need a
+        version that the warehouse cannot run."""
         self._require_whole_partitions()
         stored = self.output.current([partition.name for partition in self.source.partitions])
         plan = Plan(gone=self._gone(stored), stored=stored)
         for partition in self.source.partitions:
             decision = self._decide(partition, stored.get(partition.name))
             if isinstance(decision, Task):
+                if self.settings.in_warehouse:
+                    require_sql_scorer(decision.scorer, WarehouseRows(partition).dialect)
                 plan.tasks.append(decision)
                 continue
             plan.kept.append(decision)
@@ -118,7 +124,7 @@ class Planner:
         if other_version and not difference:
             return task(other_version)
         record = self._if_unchanged(partition, stored, stamp)
-        if record is None and difference and not _is_filtered_out(partition):
+        if record is None and difference and not self._is_filtered_out(partition):
             raise TanError(
                 f"{self.output}: {partition.name or 'the output'} {difference}: name another "
                 "out, or set force to replace its scores, which moves them to the history"
@@ -153,14 +159,32 @@ class Planner:
         assert record is not None
         if stamp is not None and stamp == record.stamp:
             return record
+        in_warehouse = self.settings.in_warehouse
         try:
-            if record.digests is None:
+            is_same = has_same_inputs(partition, record, may_fetch=not in_warehouse)
+            if is_same is not None:
+                return record if is_same else None
+            if not in_warehouse:
                 return adopt(partition, stored, self.output, self.versions)
-            return record if _has_same_values(partition, record) else None
-        except Unavailable:
+            if not stored.is_intact and self.origin.difference(record, partition):
+                return None  # what is left of the scores cannot vouch for another source's rows
+            return adopt_in_warehouse(partition, stored, self.output, self.versions)
+        except (Unavailable, CannotRunInWarehouse):
             raise
         except TanError:  # it cannot be read as it was then; scoring will name any real fault
             return None
+
+    def _is_filtered_out(self, partition: Partition) -> bool:
+        """Whether a filter leaves it no rows, so that scoring it replaces nothing."""
+        if partition.is_whole:
+            return False
+        if self.settings.in_warehouse:
+            return WarehouseRows(partition).is_empty()
+        for fragment in partition.fragments:
+            one_column = Request(tuple(fragment.columns[:1]))
+            if any(len(batch()) for batch in fragment.batches(one_column)):
+                return False
+        return True
 
     def _wants_other_columns(self, record: PartitionRecord) -> bool:
         """Only what the user asks for counts, not the classes and keys of a newer version."""
@@ -183,26 +207,3 @@ def _stamp(partition: Partition) -> str | None:
         return partition.stamp()
     except OSError:  # reading it will name the cause
         return None
-
-
-def _is_filtered_out(partition: Partition) -> bool:
-    """Whether a filter leaves it no rows, so that scoring it replaces nothing."""
-    if partition.is_whole:
-        return False
-    for fragment in partition.fragments:
-        if any(len(batch()) for batch in fragment.batches(Request(tuple(fragment.columns[:1])))):
-            return False
-    return True
-
-
-def _has_same_values(partition: Partition, record: PartitionRecord) -> bool:
-    """A column that has since been dropped has not changed, and then only keys can be compared."""
-    assert record.digests is not None
-    has_inputs = all(len(f.match(record.inputs)) == len(record.inputs) for f in partition.fragments)
-    inputs = record.inputs if has_inputs else {}
-    now = digest_inputs(partition, record.keys, inputs, record.is_positional)
-    if now.rows != record.rows:
-        return False
-    if has_inputs:
-        return now.digests().inputs == record.digests.inputs
-    return now.digests().keys == record.digests.keys

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 
+from ..encoding.hashing import MODULUS
 from ..registry.layout import FORMAT_VERSION
 from ..registry.records import Record
 from ..sources.request import ReadAs
@@ -56,6 +57,23 @@ class Digests(Record):
     scores: int = 0  # of keys and scores together
 
 
+class WarehouseDigests(Digests):
+    """Digests that a database took, by `warehouse.hashes`. Another kind may spell a value in
+    another way, so they are compared only with those of the same `engine`."""
+
+    engine: str
+
+    @classmethod
+    def of(cls, engine: str, keys: str = "0", inputs: str = "0", scores: str = "0") -> Self:
+        """From sums as the database spells them."""
+        return cls(
+            engine=engine,
+            keys=int(keys) % MODULUS,
+            inputs=int(inputs) % MODULUS,
+            scores=int(scores) % MODULUS,
+        )
+
+
 class PartitionRecord(Record):
     """What was scored, when and by which version. Format 1 left the optional fields unknown."""
 
@@ -79,9 +97,16 @@ class PartitionRecord(Record):
     toward: str | None = None
     positive: str | None = None
     inputs: dict[str, ReadAs] = {}
+    in_warehouse: bool = False  # the database computed the scores
     digests: Digests | None = None
+    warehouse_digests: WarehouseDigests | None = None
     stamp: str | None = None
     file_digest: str | None = None  # of the source's bytes, which only format 1 took
+
+    @property
+    def knows_keys(self) -> bool:
+        """False for a record of format 1 until a run has adopted it."""
+        return self.digests is not None or self.warehouse_digests is not None
 
     def worst(self, measure: str) -> tuple[float | None, str | None]:
         """The highest `psi`, `null_rate` or `unseen_rate` of any column, and that column."""

@@ -17,9 +17,11 @@ from ..registry.folder import Registry
 from ..registry.records import Record
 from ..runtime.progress import Step, run_as_stage, stage
 from ..runtime.threads import FanOut
+from ..sources.in_warehouse import require_warehouse
 from ..sources.opening import open_source
 from ..sources.source import Source
 from .drift import strong_drift
+from .dry_run import DryRun, dry_run
 from .origin import Origin
 from .outputs.base import Output
 from .outputs.opening import open_output
@@ -28,6 +30,7 @@ from .plan import Plan, Planner
 from .score_rows import RowScorer
 from .served import ServedLog
 from .versions import Versions
+from .warehouse.requirements import require_one_database
 
 NAMED_FAILURES = 20
 NAMED_BREACHES = 5
@@ -53,6 +56,7 @@ class ScoreResult(Record):
     warnings: list[str]  # strong drift and repeated keys
     notes: list[str]
     seconds: float
+    dry_run: DryRun | None = None  # if set, nothing was scored, replaced or pruned
 
     def require_scored(self) -> None:
         """Raise if any partition failed or was stopped."""
@@ -75,11 +79,16 @@ def score(
     output = open_output(settings)
     if fan_out and output.database and output.database.is_exclusive:
         raise TanError(f"workers cannot share {output.database}: score to a folder or a server")
+    if settings.in_warehouse:
+        require_one_database(settings.source if data is None else data, output)
     with ExitStack() as stack, stage("scoring"):
         versions = step("pin model", partial(_pin_model, registry, settings))
         source = step("open source", partial(_open, stack, settings, data, output, versions))
         origin = Origin.of(versions.model_id, source, settings)
         plan = step("plan", Planner(settings, source, origin, output, versions).plan)
+        if settings.dry_run:
+            result = _result(versions, output, plan, {}, [])
+            return _finished(result.changed(dry_run=dry_run(plan, settings)), source, started)
         served = ServedLog(registry, output)
         served.announce(task.scorer.trained.version for task in plan.tasks)
         outcomes: dict[str, Outcome] = {}
@@ -89,9 +98,13 @@ def score(
         removed, expired = step("tidy", partial(_tidy, settings, source, output, plan, outcomes))
         served.settle()
     result = _result(versions, output, plan, outcomes, removed)
+    result = result.changed(expired=expired, notes=[*result.notes, *served.notes])
+    return _finished(result, source, started)
+
+
+def _finished(result: ScoreResult, source: Source, started: float) -> ScoreResult:
     seconds = round(time.perf_counter() - started, 3)
-    notes = [*source.notes, *result.notes, *served.notes]
-    return result.changed(expired=expired, notes=notes, seconds=seconds)
+    return result.changed(notes=[*source.notes, *result.notes], seconds=seconds)
 
 
 class _WorthRetrying(Unavailable):
@@ -111,10 +124,13 @@ def _open(
     expected = versions.chosen.predictor.columns
     with ExitStack() as opened:
         output.refuse_inside(settings.source, None)  # before the lock makes a folder there
-        opened.enter_context(output.writing())
+        if not settings.dry_run:
+            opened.enter_context(output.writing())
         opening = open_source(settings, data, expected, output.database, list_all=True)
         source = opened.enter_context(opening)
         output.refuse_inside(settings.source, source)
+        if settings.in_warehouse:
+            require_warehouse(source)
         stack.enter_context(opened.pop_all())
     return source
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from tan_core.errors import CheckFailed, TanError, Unavailable
@@ -10,19 +11,24 @@ from ..config.scores import VerifySettings
 from ..registry.folder import Registry
 from ..registry.records import Record
 from ..runtime.progress import stage
+from ..sources.in_warehouse import require_warehouse
 from ..sources.opening import open_source
 from ..sources.partition_names import partition_order
 from ..sources.source import Partition, Source
 from ..sources.window import Window
-from .compare import StoredScores, compare
+from .changes import has_same_inputs, has_same_scores
+from .compare import StoredScores
 from .origin import row_filter
 from .outputs.base import Output, Stored
 from .outputs.opening import open_output
 from .record import PartitionRecord
 from .score_rows import RowScorer
 from .versions import Versions
+from .warehouse.compare import WarehouseScores
+from .warehouse.requirements import CannotRunInWarehouse, require_one_database
 
-# "differs": a record of format 1 cannot tell whether the inputs or the scores have changed.
+# "differs": the inputs or the scores have changed, and the record has no digests that tell which.
+# Format 1 took none, and those of a local run cannot be taken again in a warehouse.
 Status = Literal[
     "verified",
     "scores altered",
@@ -68,6 +74,8 @@ def verify(settings: VerifySettings, data: Any = None) -> Verification:
     """Recompute the stored scores of the rows that the settings select."""
     registry = Registry(settings.model)
     output = open_output(settings)
+    if settings.in_warehouse:
+        require_one_database(settings.source if data is None else data, output)
     newest = registry.load(max(registry.versions(), default=None))
     versions = Versions(registry, RowScorer(newest, newest.settings.key))
     expected = versions.chosen.predictor.columns
@@ -76,16 +84,18 @@ def verify(settings: VerifySettings, data: Any = None) -> Verification:
         open_source(settings, data, expected, output.database, list_all=True) as source,
         stage("verifying"),
     ):
+        if settings.in_warehouse:
+            require_warehouse(source)
         stored = output.current()
         if not stored:
             raise TanError(f"{output}: holds no scores")
         partitions = {partition.name: partition for partition in source.partitions}
         if partitions and any(stored) != any(partitions):
             raise TanError(f"{output}: is partitioned in another way than this: see partition_by")
-        own_filter = row_filter(source, settings)
+        verifier = _Verifier(output, versions, row_filter(source, settings), settings.in_warehouse)
         results = []
         for name in sorted(_selected(stored, source, settings), key=partition_order):
-            result = _verify(output, stored[name], partitions.get(name), versions, own_filter)
+            result = verifier.verify(stored[name], partitions.get(name))
             if result.rows or result.status != "verified":
                 results.append(result)
         _refuse_if_rescored(results, stored, output)
@@ -123,55 +133,72 @@ def _selected(stored: dict[str, Stored], source: Source, settings: VerifySetting
     return selected
 
 
-def _verify(
-    output: Output,
-    stored: Stored,
-    partition: Partition | None,
-    versions: Versions,
-    own_filter: str | None,
-) -> VerifiedPartition:
-    record = stored.record
-    if record is None:
-        return VerifiedPartition(partition=stored.partition, status="record damaged")
-    result = VerifiedPartition(
-        partition=stored.partition, status="verified", version=record.model_version
-    )
-    try:
-        scores = StoredScores(output, stored, partition, versions.chosen.keys)
-    except Unavailable:
-        raise
-    except TanError as error:
-        return result.changed(status="scores altered", detail=str(error))
-    is_altered = _is_altered(scores, record)
-    scorer = versions.scorer(record, scores.keys)
-    if scorer is None or partition is None:
-        status = "version gone" if scorer is None else "inputs gone"
-        return result.changed(status="scores altered" if is_altered else status)
-    only_selected = not partition.is_whole and own_filter != record.row_filter
-    if only_selected and not scores.keys:
-        raise TanError("these scores have no keys, so only whole partitions can be verified")
-    try:
-        found = compare(scores, scorer, partition, only_selected)
-    except Unavailable:
-        raise
-    except TanError as error:
-        status = "scores altered" if is_altered else "inputs changed"
-        return result.changed(status=status, detail=str(error))
-    result = result.changed(rows=found.rows, differing=found.differing, examples=found.examples)
-    selection_is_sound = only_selected and not found.differing and found.rows == found.source_rows
-    if is_altered and not selection_is_sound:
-        lost = record.rows - scores.rows
-        detail = f"{record.rows:,} rows were stored, and {scores.rows:,} are now" if lost else ""
-        return result.changed(status="scores altered", detail=detail)
-    if not found.differing:
-        return result
-    if record.digests is None:
-        return result.changed(status="differs")
-    has_same_inputs = found.inputs_digest == record.digests.inputs
-    return result.changed(status="version altered" if has_same_inputs else "inputs changed")
+@dataclass(frozen=True)
+class _Verifier:
+    """Recomputes one partition after another, here or in the warehouse."""
 
+    output: Output
+    versions: Versions
+    row_filter: str | None
+    in_warehouse: bool
 
-def _is_altered(scores: StoredScores, record: PartitionRecord) -> bool:
-    if scores.rows != record.rows:
-        return True
-    return record.digests is not None and scores.digests.scores != record.digests.scores
+    def verify(self, stored: Stored, partition: Partition | None) -> VerifiedPartition:
+        record = stored.record
+        if record is None:
+            return VerifiedPartition(partition=stored.partition, status="record damaged")
+        result = VerifiedPartition(
+            partition=stored.partition, status="verified", version=record.model_version
+        )
+        try:
+            scores = self._scores(stored, partition)
+            same_scores = has_same_scores(scores, self.output, stored)
+        except (Unavailable, CannotRunInWarehouse):
+            raise
+        except TanError as error:
+            return result.changed(status="scores altered", detail=str(error))
+        is_altered = same_scores is False
+        scorer = self.versions.scorer(record, scores.keys)
+        if scorer is None or partition is None:
+            status = "version gone" if scorer is None else "inputs gone"
+            return result.changed(status="scores altered" if is_altered else status)
+        only_selected = not partition.is_whole and self.row_filter != record.row_filter
+        if only_selected and not scores.keys:
+            raise TanError("these scores have no keys, so only whole partitions can be verified")
+        try:
+            found = scores.compare(scorer, partition, only_selected)
+        except (Unavailable, CannotRunInWarehouse):
+            raise
+        except TanError as error:
+            status = "scores altered" if is_altered else "inputs changed"
+            return result.changed(status=status, detail=str(error))
+        result = result.changed(rows=found.rows, differing=found.differing, examples=found.examples)
+        selection_is_sound = (
+            only_selected and not found.differing and found.rows == found.source_rows
+        )
+        if is_altered and not selection_is_sound:
+            lost = record.rows - scores.rows
+            detail = (
+                f"{record.rows:,} rows were stored, and {scores.rows:,} are now" if lost else ""
+            )
+            return result.changed(status="scores altered", detail=detail)
+        if not found.differing:
+            return result
+        return result.changed(status=self._why_they_differ(partition, record, same_scores))
+
+    def _scores(
+        self, stored: Stored, partition: Partition | None
+    ) -> StoredScores | WarehouseScores:
+        if self.in_warehouse:
+            return WarehouseScores(self.output, stored)
+        return StoredScores(self.output, stored, partition, self.versions.chosen.keys)
+
+    def _why_they_differ(
+        self, partition: Partition, record: PartitionRecord, same_scores: bool | None
+    ) -> Status:
+        """For scores that no digest shows to be altered, though their version gives others."""
+        if same_scores:
+            same_inputs = has_same_inputs(partition, record, may_fetch=not self.in_warehouse)
+            return "version altered" if same_inputs else "inputs changed"
+        if record.stamp is not None and record.stamp == partition.stamp():
+            return "scores altered"
+        return "differs"

@@ -9,7 +9,7 @@ CREATE TEMP TABLE differing AS
 SELECT unmatched.*, CASE WHEN fresh.identity IS NOT NULL THEN fresh END AS fresh
 FROM (
     SELECT stored.* FROM compared AS stored ANTI JOIN fresh
-        ON stored.identity = fresh.identity AND stored.prediction = fresh.prediction
-       AND stored.model_version = fresh.model_version AND {are_close}
+        ON stored.identity = fresh.identity AND stored.model_version = fresh.model_version
+       AND {agree}
 ) AS unmatched
 LEFT JOIN (SELECT DISTINCT ON (identity) * FROM fresh) AS fresh USING (identity);

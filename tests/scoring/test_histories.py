@@ -3,6 +3,7 @@
 TAN_HISTORIES sets how many are played on each output.
 """
 
+import json
 import os
 import shutil
 import tempfile
@@ -79,6 +80,25 @@ class Life(RuleBasedStateMachine):
         for position, piece in enumerate(self.days[day].iter_slices(options.pop("rows", 99))):
             piece.write_parquet(folder / f"{position}.parquet", **options)
 
+    def delete(self, day):
+        shutil.rmtree(self.source / f"day={day}")
+
+    def write_other_source(self, day, rows):
+        other = self.folder / "other"
+        shutil.rmtree(other, ignore_errors=True)
+        (other / f"day={day}").mkdir(parents=True)
+        rows.write_parquet(other / f"day={day}" / "0.parquet")
+        return other
+
+    def run(self, command, source, **options):
+        return command(source, self.model, self.output.out, **options)
+
+    def compared(self, probability):
+        return probability
+
+    def correction(self, day):
+        return pl.col("tenure") + (pl.int_range(pl.len()) == 0)
+
     def pick(self, number):
         return sorted(self.days)[number % len(self.days)]
 
@@ -102,16 +122,15 @@ class Life(RuleBasedStateMachine):
     @rule(number=picks)
     def a_row_is_corrected(self, number):
         day = self.pick(number)
-        self.days[day] = self.days[day].with_columns(
-            pl.col("tenure") + (pl.int_range(pl.len()) == 0)
-        )
+        self.days[day] = self.days[day].with_columns(self.correction(day))
         self.write(day)
 
     @precondition(lambda self: len(self.days) > 1)
     @rule(number=picks)
     def a_day_leaves(self, number):
-        shutil.rmtree(self.source / f"day={self.pick(number)}")
-        del self.days[self.pick(number)]
+        day = self.pick(number)
+        del self.days[day]
+        self.delete(day)
 
     @rule(fate=st.sampled_from(["promoted", "pruning", "challenger", "rejected"]))
     def retrain(self, fate):
@@ -172,12 +191,8 @@ class Life(RuleBasedStateMachine):
 
     @rule(number=picks, force=st.booleans())
     def a_second_source_is_scored(self, number, force):
-        day, other = self.pick(number), self.folder / "other"
-        shutil.rmtree(other, ignore_errors=True)
-        (other / f"day={day}").mkdir(parents=True)
-        rows = self.next_rows()
-        rows.write_parquet(other / f"day={day}" / "0.parquet")
-        self.score(other, {day: rows}, force=force)
+        day, rows = self.pick(number), self.next_rows()
+        self.score(self.write_other_source(day, rows), {day: rows}, force=force)
 
     def score(self, source=None, days=None, where=ALL, force=False, rescore=False, prune=False):
         source, days = source or self.source, days or self.days
@@ -193,16 +208,16 @@ class Life(RuleBasedStateMachine):
                 if day not in self.damaged:
                     continue
                 version = known.version
-            p_yes = self.models[version].predict_proba(rows)["p_yes"]
+            p_yes = map(self.compared, self.models[version].predict_proba(rows)["p_yes"])
             scores = tuple(zip(rows["id"], p_yes, [version] * len(rows), strict=True))
             expected[day] = Entry(inputs, version, source, where, scores)
         flags = {"where": where, "force": force, "rescore": rescore, "prune": prune}
         if is_refused:
             with pytest.raises(tan.TanError, match="set force"):
-                tan.score(source, self.model, self.output.out, **flags)
+                self.run(tan.score, source, **flags)
             self.played["refusal"] += 1
             return
-        report = tan.score(source, self.model, self.output.out, **flags)
+        report = self.run(tan.score, source, **flags)
         gone = [
             d for d, e in self.ledger.items() if d not in days and (force or e.source == source)
         ]
@@ -218,7 +233,7 @@ class Life(RuleBasedStateMachine):
         first, last = min(days), max(days)
         if all(day in days for day in self.ledger if first <= day <= last):
             window = {"since": first, "until": last, "where": where}
-            assert tan.verify(source, self.model, self.output.out, **window)["passed"]
+            assert self.run(tan.verify, source, **window)["passed"]
 
     def found(self, ending):
         if isinstance(self.output, Folder) and not ending:  # a damaged file would stop DuckDB
@@ -226,9 +241,8 @@ class Life(RuleBasedStateMachine):
             tables = [pl.read_parquet(file, hive_partitioning=False) for file in files]
         else:
             tables = [self.output.table(ending)]
-        return Counter(
-            row for t in tables if len(t) for row in t["id", "p_yes", "model_version"].rows()
-        )
+        rows = [row for t in tables if len(t) for row in t["id", "p_yes", "model_version"].rows()]
+        return Counter((key, self.compared(p_yes), version) for key, p_yes, version in rows)
 
     @invariant()
     def every_served_score_is_current_or_in_the_history(self):
@@ -245,6 +259,73 @@ class Life(RuleBasedStateMachine):
         assert tan.load(self.model).version == self.line[-1]
 
 
+class WarehouseLife(Life):
+    """The source is a table beside the scores, and each run is local or in the warehouse."""
+
+    def __init__(self, make_output, played):
+        super().__init__(make_output, played)
+        self.source, self.modes, self.runs = "days", [True], 0
+
+    @rule(modes=st.lists(st.booleans(), min_size=1, max_size=3))
+    def the_next_runs_take_turns(self, modes):
+        self.modes = modes
+
+    def write(self, day, **options):
+        days = [rows.with_columns(day=day) for day, rows in self.days.items()]
+        self.output.load(self.source, pl.concat(days, how="diagonal_relaxed"))
+
+    delete = write
+
+    def write_other_source(self, day, rows):
+        self.output.load("other", rows.with_columns(day=day))
+        return "other"
+
+    def scored_locally(self):
+        records = self.output.table("_partitions")
+        rows = records["source_partition", "tan_record"].rows() if len(records) else []
+        return {int(name[4:]) for name, text in rows if not json.loads(text)["in_warehouse"]}
+
+    def run(self, command, source, **options):
+        self.runs += 1
+        # With a local record and no scores left, a warehouse has nothing to tell a change by.
+        is_blind = self.damaged & self.scored_locally()
+        in_warehouse = self.modes[self.runs % len(self.modes)] and not is_blind
+        options |= {"table": source, "partition_by": "day", "in_warehouse": in_warehouse}
+        self.played[command.__name__, in_warehouse] += 1
+        return command(self.output.out, self.model, self.output.out, **options)
+
+    def compared(self, probability):
+        return round(probability, 9)
+
+    def correction(self, day):
+        """Where a warehouse can only compare scores, it has to be one that shows in them."""
+        if day in self.scored_locally():
+            return pl.col("id") + 100 * (pl.int_range(pl.len()) == 0)
+        return super().correction(day)
+
+
+def play(make_life, number):
+    run_state_machine_as_test(
+        seed(number)(make_life),
+        settings=settings(
+            max_examples=HISTORIES,
+            stateful_step_count=25,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+
+
+def test_local_and_in_warehouse_runs_keep_one_record():
+    played = Counter()
+    play(lambda: WarehouseLife(DuckDB, played), 0)
+    print(dict(played))
+    assert played["replacement"] and played["refusal"]
+    assert played["score", True] and played["score", False]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_served_score_is_lost_or_silently_replaced(kind, request):
     server = request.getfixturevalue("postgres") if kind == "postgres" else None
@@ -257,16 +338,6 @@ def test_no_served_score_is_lost_or_silently_replaced(kind, request):
         return Postgres(server)
 
     played = Counter()
-    run_state_machine_as_test(
-        seed(KINDS.index(kind))(lambda: Life(make_output, played)),
-        settings=settings(
-            max_examples=HISTORIES,
-            stateful_step_count=25,
-            deadline=None,
-            database=None,
-            phases=[Phase.generate],
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    play(lambda: Life(make_output, played), KINDS.index(kind))
     print(dict(played))
     assert played["replacement"] and played["refusal"]
