@@ -239,6 +239,10 @@ class ScoreKeywords(SourceKeywords, total=False):
     """Delete replaced scores after this many days. Default: never."""
     max_unseen: float
     """Stop a partition if a larger share of a column is unseen, or newly null."""
+    in_warehouse: bool
+    """Score as SQL in the source's database, so that no row leaves it."""
+    dry_run: bool
+    """Show what would be scored, and write nothing."""
 
 
 class VerifyKeywords(SourceKeywords, total=False):
@@ -246,6 +250,8 @@ class VerifyKeywords(SourceKeywords, total=False):
 
     out_table: str | None
     """Their table in a database. Default: scores."""
+    in_warehouse: bool
+    """Recompute as SQL in the source's database, so that no row leaves it."""
 
 
 class MonitorKeywords(SourceKeywords, total=False):
