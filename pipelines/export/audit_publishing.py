@@ -6,6 +6,10 @@ once the table `PUBLISHED` lists it. Whatever a failure left before that is made
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import ExitStack
+from itertools import chain
+
 import pyarrow as pa
 
 from tan_core.errors import TanError, Unavailable
@@ -86,13 +90,13 @@ class _Publisher:
     def claim_schema(self) -> None:
         """Make the list of versions. From then on, tan may replace its views in the schema."""
         schema = self._schema
-        for statement in schema.create():
-            self._database.run(statement)
         if self._has(PUBLISHED):
             return
         for name in filter(self._has, CURRENT_VIEWS):
             raise TanError(f"audit_tables: {schema} has a {name} of its own: name another schema")
-        self._database.run(create_table(schema, PUBLISHED, PUBLISHED_COLUMNS.empty_table()))
+        self._run(
+            [*schema.create(), create_table(schema, PUBLISHED, PUBLISHED_COLUMNS.empty_table())]
+        )
 
     def published(self) -> set[str]:
         """The versions whose schemas are finished."""
@@ -109,22 +113,26 @@ class _Publisher:
         objects = audit_objects(registry.version(version).files(), own)
         entry = pa.table([[version], [str(own)]], PUBLISHED_COLUMNS)
         listing = insert_rows(self._schema, PUBLISHED, entry)
-        for statements in (
-            own.create(),
-            objects.drops(),
-            objects.loads(),
-            objects.last_views(),
-            listing,
-        ):
-            for statement in statements:
-                self._database.run(statement)
+        self._run(
+            chain(own.create(), objects.drops(), objects.loads(), objects.last_views(), listing)
+        )
 
     def show(self, version: str) -> None:
         """Point the named schema's views at a version."""
         own = self._schema_of(version)
+        statements = []
         for name in CURRENT_VIEWS:
-            for statement in self._schema.replace_view(name, f"SELECT * FROM {own.holding(name)}"):
-                self._database.run(statement)
+            statements += self._schema.replace_view(name, f"SELECT * FROM {own.holding(name)}")
+        self._run(statements)
+
+    def _run(self, statements: Iterable[str]) -> None:
+        """On PostgreSQL in one transaction, as each statement alone would take a new connection."""
+        with ExitStack() as stack:
+            run = self._database.run
+            if self._schema.dialect.name == "postgres":
+                run = stack.enter_context(self._database.transaction()).run
+            for statement in statements:
+                run(statement)
 
     def _schema_of(self, version: str) -> AuditSchema:
         return AuditSchema(versioned(self._name, version), self._schema.dialect)

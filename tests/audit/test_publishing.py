@@ -5,8 +5,8 @@ import pytest
 import tan_pipelines as tan
 from tan_core.errors import Unavailable
 from tan_pipelines.config.audit import AuditTables
-from tan_pipelines.databases.schemes import find_database
 from tan_pipelines.export.audit_publishing import publish_audits
+from tan_pipelines.export.audit_script import AuditObjects
 from tan_pipelines.registry.folder import Registry
 from tests.audit.test_script import failing, fresh_schema, light, within  # noqa: F401
 from tests.support import churn, cli
@@ -32,15 +32,13 @@ def test_a_failure_loses_nothing_and_is_made_good(light, tmp_path, monkeypatch):
     assert publish(folder, light, schema) == [first]
     second = trained(folder, 200)
     trained(folder, 300, promote=False)
-    kind = type(find_database(light.url))
 
-    def run_until_the_views(database, sql, run=kind.run):
-        if sql.startswith("CREATE VIEW"):
-            raise Unavailable("the connection dropped")
-        run(database, sql)
+    def drop_the_connection(objects):
+        raise Unavailable("the connection dropped")
+        yield
 
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        patch.setattr(kind, "run", run_until_the_views)
+        patch.setattr(AuditObjects, "last_views", drop_the_connection)  # after the tables are full
         publish(folder, light, schema)
     assert shown_rows(light, schema) == 100
     assert publish(folder, light, schema) == [second]
