@@ -82,6 +82,10 @@ class Pushdown:
     def _microseconds(self, timestamp: str) -> str:
         return f"epoch_us({timestamp})"
 
+    def digest(self, text: str) -> str:
+        """The first 15 hexadecimal digits of a text's MD5, as an integer."""
+        return self.dialect.text_hash(text)
+
     def matches(self, text: str, pattern: str) -> str:
         """Whether a text matches a pattern that is anchored at both ends."""
         return self.dialect.written("regexp_matches({0}, {1})", text, self.dialect.literal(pattern))
@@ -227,6 +231,14 @@ class SnowflakePushdown(Pushdown):
 
     def _microseconds(self, timestamp: str) -> str:
         return f"date_part(epoch_microsecond, {timestamp})"
+
+    def digest(self, text: str) -> str:
+        """Digit by digit, which its emulator can do too."""
+        terms = []
+        for place in range(1, 16):
+            digit = f"position(substr(md5({text}), {place}, 1) IN '123456789abcdef')"
+            terms.append(f"{self.whole(digit)} * {16 ** (15 - place)}")
+        return f"({' + '.join(terms)})"
 
     def choose(self, code: str, numbers: Sequence[int]) -> str:
         """From a string of numbers of one width, which is quicker than a VARIANT."""

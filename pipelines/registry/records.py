@@ -73,6 +73,7 @@ class Lineage(Record):
     holdout: float = 0.0
     holdout_rule: Literal[1, 2] = 2  # the format whose hash chose those rows
     columns: list[str] = []  # whose values choose the held-out rows, if there are no keys
+    holdout_types: dict[str, ColumnType | None] = {}  # of those or the keys, in a database
     read_as: dict[str, Literal["text", "number"]] = {}
     attributes: list[str] = []  # in the source's order, by which unnamed values are read
     weight_unit: float = 1.0  # the weight that the counts take for one row

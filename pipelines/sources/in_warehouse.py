@@ -8,6 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from tan_core.errors import TanError
+from tan_core.schema import ColumnType
 
 from ..databases.pushdown import Pushdown, pushdown
 from .arrays import value_type
@@ -15,7 +16,7 @@ from .database import DatabaseFragment, unchanged
 from .fragment import DerivedFragment, Fragment, naming_errors
 from .holdout import SplitFragment
 from .lots_sql import split_rows
-from .renamed import RenamedFragment
+from .renamed import RenamedFragment, stored_names
 from .selection import Selection
 from .source import Source
 
@@ -91,6 +92,17 @@ def read_types(rows: Selection) -> dict[str, pa.DataType]:
     return types
 
 
+def stored_types(source: Source, names: Sequence[str]) -> dict[str, ColumnType | None]:
+    """The type of each column that a database has; nothing for other sources."""
+    fragment = source.fragments[-1]
+    innermost = _innermost(fragment)
+    if not names or not isinstance(innermost, DatabaseFragment):
+        return {}
+    types = read_types(innermost.selection)
+    stored = stored_names(fragment, names)
+    return {name: value_type(types[stored.get(name, name)]) for name in names}
+
+
 def fetch(rows: Selection, query: str) -> list[pa.Array]:
     """The columns of a query on the rows; none if it gives no row."""
     with naming_errors(rows.name):
@@ -102,9 +114,14 @@ def fetch(rows: Selection, query: str) -> list[pa.Array]:
     return [column.combine_chunks() for column in table.columns]
 
 
-def _in_database(fragment: Fragment) -> DatabaseFragment:
+def _innermost(fragment: Fragment) -> Fragment:
     while isinstance(fragment, DerivedFragment):
         fragment = fragment.inner
+    return fragment
+
+
+def _in_database(fragment: Fragment) -> DatabaseFragment:
+    fragment = _innermost(fragment)
     if not isinstance(fragment, DatabaseFragment):
         raise TanError(f"in_warehouse needs a database as its source, and {fragment} is none")
     return fragment

@@ -19,7 +19,7 @@ from .arrays import one_chunk, to_distinct, to_numbers, value_type
 
 LOTS = 1_000_000
 PRIME = 2**31 - 1
-DIGEST_DIGITS = 15  # as `Dialect.text_hash` takes
+DIGEST_DIGITS = 15  # as `Pushdown.digest` takes
 # Equal rows step through the lots by the golden ratio, so each gets its share however often it
 # repeats.
 GOLDEN_STEP = 618_034

@@ -59,7 +59,7 @@ def _value_id(sql: Pushdown, column: str, kind: HashedType) -> str:
     as_amount = dialect.by_type({is_span: dialect.seconds(text)}, dialect.stored_real(column))
     of_amount = _number_id(sql, sql.real(column) if kind == "integer" else as_amount)
     of_moment = _number_id(sql, sql.seconds(dialect.timestamp(column)))
-    of_text = dialect.text_hash(f"nullif({dialect.trim(text)}, '')")
+    of_text = sql.digest(f"nullif({dialect.trim(text)}, '')")
     if kind == "unknown":
         is_amount = dialect.has_type(column, "integer", "float", "decimal", "time", "span")
         is_moment = dialect.has_type(column, "timestamp", "zoned")

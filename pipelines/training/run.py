@@ -28,6 +28,7 @@ from ..report.overview import overview
 from ..runtime.progress import Step, run_as_stage, stage
 from ..runtime.threads import FanOut
 from ..sources.holdout import Holdout
+from ..sources.in_warehouse import stored_types
 from ..sources.opening import open_source
 from ..sources.source import Source
 from .fit import Fitting, count_stage, from_source, learn_stage, open_corpus, profile_stage
@@ -153,11 +154,13 @@ def _cause_to_refit_bins(run: _Run, current: Manifest, corpus: Corpus) -> str | 
 
 def _learn(run: _Run, fitting: Fitting, bins_status: str | None) -> Trained:
     trained = replace(from_source(learn_stage(fitting), run.source), version=new_version())
+    hashed = (run.holdout.keys or run.holdout.columns) if run.holdout.share else ()
     return trained.with_lineage(
         model_id=run.registry.model_id() or trained.version,
         holdout=run.holdout.share,
         holdout_rule=run.holdout.rule,
         columns=list(run.holdout.columns),
+        holdout_types=stored_types(run.source, hashed),
         bins_status=bins_status,
     )
 

@@ -19,6 +19,7 @@ from tan_pipelines.sources.lots import LOTS, draw_lots
 from tan_pipelines.sources.lots_sql import split_rows
 from tests.support import assert_close, chained, churn, cli, cli_json, refused
 
+real_engines = ["duckdb", "postgres", "clickhouse", "spark"]  # fakesnow cannot name a type
 light = pytest.mark.parametrize("warehouse", ["duckdb", "postgres", "clickhouse"], indirect=True)
 once = pytest.mark.parametrize("warehouse", ["duckdb"], indirect=True)
 
@@ -125,6 +126,7 @@ def test_float_bits_are_exact(warehouse):
     assert list(map(int, found.to_series())) == order_keys(numbers).tolist()
 
 
+@pytest.mark.parametrize("warehouse", real_engines, indirect=True)
 def test_the_holdout_is_the_same_without_knowing_the_types(warehouse):
     rows = every_type(300).select("id", "spend", "price", "joined", "seen", "flag", "padded")
     warehouse.load("events", rows)
