@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
-.PHONY: demo test test-lowest lint bench keywords lock
+.PHONY: demo test engines test-lowest lint bench keywords lock
 
 demo: .venv/run.stamp
 	mkdir -p demo
@@ -16,6 +16,10 @@ demo: .venv/run.stamp
 
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(ARGS)
+
+# ClickHouse, Spark and the other engines whose tests are skipped without this: over a gigabyte.
+engines: .venv/dev.stamp
+	$(INSTALL) -e '.[engines]'
 
 # The main job, with the lowest version that pyproject.toml allows of each dependency.
 test-lowest: | $(BIN)/python

@@ -17,7 +17,7 @@ def lowest_requirements() -> list[str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     requirements = list(project["dependencies"])
     for extra, own in project["optional-dependencies"].items():
-        if extra != "dev":
+        if extra not in ("dev", "engines", "chdb"):  # the tests' own, and too large
             requirements += own
     return [requirement.replace(">=", "==") for requirement in requirements]
 

@@ -23,6 +23,7 @@ from .plain_types import INSTANT, LOCAL_TIME
 from .python_values import PythonRows, RowDatabase
 from .syntax import GlotSyntax, Syntax
 from .tables import Table
+from .transaction import EVERY_ROW
 
 SAMPLE_ROWS = 1000  # from which the columns' types are found
 _SQLGLOT_NAMES = {
@@ -87,9 +88,14 @@ class Alchemy(RowDatabase):
     def fetch_rows(
         self, connection: Any, sql: str, rows: int
     ) -> Iterator[tuple[list[str], PythonRows]]:
-        with self._result(connection, sql) as result:
+        options = VERBATIM | {"stream_results": True}
+        with connection.exec_driver_sql(sql, execution_options=options) as result:
             for batch in result.partitions(rows):
                 yield list(result.keys()), batch
+        connection.rollback()  # or the next query would see this one's snapshot, and keep its locks
+
+    def rows_on(self, connection: Any, sql: str) -> list[tuple[Any, ...]]:
+        return self._small_result(connection, sql)[1]
 
     def may_pass(self, error: Exception) -> bool:
         return isinstance(
@@ -105,29 +111,17 @@ class Alchemy(RowDatabase):
 
     def schema(self, sql: str) -> pa.Schema:
         """The types are those of the first values."""
-        with (
-            self.connection() as connection,
-            self.naming_errors(),
-            self._result(
-                connection, logged(self.limited("*", sql, "1 = 1", SAMPLE_ROWS))
-            ) as result,
-        ):
-            names = list(result.keys())
-            sample = result.fetchall()
+        with self.connection() as connection:
+            names, sample = self._small_result(connection, self._sample("*", sql, EVERY_ROW))
         fields = []
         for position, name in enumerate(names):
             values = [row[position] for row in sample if row[position] is not None]
             if not values and len(sample) == SAMPLE_ROWS:
                 column = self.dialect.quote(name)
-                found = self.rows(self.limited(column, sql, f"{column} IS NOT NULL", SAMPLE_ROWS))
+                found = self.rows(self._sample(column, sql, f"{column} IS NOT NULL"))
                 values = [value for (value,) in found]
             fields.append(_field(name, values))
         return pa.schema(fields)
-
-    def limited(self, columns: str, sql: str, where: str, rows: int) -> str:
-        """A query for the first rows of another that meet a condition."""
-        template = f"SELECT {{0}} FROM ({{1}}) AS t WHERE {{2}} = 1 LIMIT {rows}"
-        return self.dialect.written(template, columns, sql, f"{where} AND 1")
 
     def row_hash(self, schema: pa.Schema) -> str | None:
         return None
@@ -149,12 +143,18 @@ class Alchemy(RowDatabase):
     def new_transaction(self, connection: Any, writing: Table | None) -> AlchemyTransaction:
         return AlchemyTransaction(self, connection, writing)
 
-    @contextmanager
-    def _result(self, connection: Any, sql: str) -> Iterator[Any]:
-        options = VERBATIM | {"stream_results": True}
-        with connection.exec_driver_sql(sql, execution_options=options) as result:
-            yield result
-        connection.rollback()  # or the next query would see this one's snapshot, and keep its locks
+    def _sample(self, columns: str, sql: str, where: str) -> str:
+        """A query for the first rows of another that meet a condition."""
+        select = f"SELECT {columns} FROM ({sql}) AS t WHERE {where}"
+        return self.dialect.written(f"SELECT * FROM ({{0}}) AS t LIMIT {SAMPLE_ROWS}", select)
+
+    def _small_result(self, connection: Any, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The names of a query's columns, and all its rows."""
+        with self.naming_errors():
+            result = connection.exec_driver_sql(logged(sql), execution_options=VERBATIM)
+            rows = list(map(tuple, result))
+            connection.rollback()
+        return list(result.keys()), rows
 
 
 class _SqlServerSyntax(GlotSyntax):

@@ -102,6 +102,10 @@ class Database(ABC):
         """SQL that gives a column in a type that Arrow carries. It has no alias."""
         return self.dialect.quote(field.name)
 
+    def as_value(self, field: pa.Field) -> pa.Field:
+        """A column as `stream_as` should give it when it is no key, and so may be parsed."""
+        return field
+
     def comparable(self, field: pa.Field) -> str:
         """SQL for a column that can be compared with a string, with any time read as UTC."""
         return self.dialect.quote(field.name)

@@ -38,13 +38,13 @@ class ChdbFolder(ClickHouse):
         return str(self)
 
     def exists(self) -> bool:
-        return os.path.isdir(os.path.join(self.path, "metadata"))
+        return os.path.isdir(self.path)
 
     def connect(self) -> Any:
         require("chdb", "chdb")
         driver = require("clickhouse_connect", "chdb")
         if not self.exists():
-            raise TanError(f"{self}: no such folder of chdb's")
+            raise TanError(f"{self}: no such local folder")
         client = driver.get_client(interface="chdb", path=self.path, database=self._database)
         return allowing_long_queries(client)
 
@@ -72,7 +72,7 @@ class ChdbFolder(ClickHouse):
 
     def _create(self) -> None:
         with self.naming_errors():
-            os.makedirs(os.path.join(self.path, "metadata"), exist_ok=True)
+            os.makedirs(self.path, exist_ok=True)
 
     def may_pass(self, error: Exception) -> bool:
         return "Unable to open" in str(error) or super().may_pass(error)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 import pyarrow as pa
 
@@ -42,10 +43,9 @@ class ClickHouse(Connected):
     @property
     def identity(self) -> str:
         """The host, port and database."""
-        return (
-            "clickhouse://"
-            + self.address.resolved.partition("://")[2].rpartition("@")[2].partition("?")[0]
-        )
+        url = urlsplit("//" + self.address.resolved.partition("://")[2].rpartition("@")[2])
+        in_query = dict(parse_qsl(url.query)).get("database")
+        return f"clickhouse://{url.netloc}/{in_query or url.path.strip('/')}"
 
     def connect(self) -> Any:
         driver = require("clickhouse_connect", "clickhouse")

@@ -10,9 +10,9 @@ import pyarrow as pa
 from tan_core.errors import TanError
 
 from .clickhouse_dialect import DIALECT
-from .journal import SLOT, JournaledTransaction
+from .journal import JournaledTransaction
 from .plain_types import INSTANT, LOCAL_TIME
-from .tables import Table
+from .tables import SLOT, Table
 
 _ENGINE = "ENGINE = MergeTree ORDER BY tuple()"
 # ClickHouse Cloud makes the second when asked for the first. Other engines merge rows away, or

@@ -19,10 +19,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from .staging import StagingTransaction
-from .tables import Table
+from .tables import SLOT, Table
 from .transaction import Change, Rows, unique_name
 
-SLOT = "tan_slot"
 JOURNAL = "journal"
 
 

@@ -63,8 +63,7 @@ class MySQL(Alchemy):
     @contextmanager
     def locked(self, table: Table) -> Iterator[None]:
         """The lock ends with its connection."""
-        schema = DIALECT.literal(table.places[-1]) if table.places else "database()"
-        name = f"concat('{table.prefix('lock')}', left(sha2({schema}, 256), 32))"
+        name = f"concat('{table.prefix('lock')}', left(sha2({_schema_of(table)}, 256), 32))"
         with self.naming_errors():
             connection = self.connect()
         with connection:
@@ -87,6 +86,16 @@ class _MySQLTransaction(AlchemyTransaction):
             return types.LONGTEXT(charset="utf8mb4", collation="utf8mb4_bin")
         return super().alchemy_type(plain)
 
+    def column_types(self, table: Table) -> dict[str, str]:
+        """SQLAlchemy misreads a name that has a backtick in it."""
+        if not self.rows(f"SELECT 1 FROM information_schema.tables WHERE {_is_table(table)}"):
+            return {}
+        types = {}
+        for name, sql_type, collation, *_ in self.rows(f"SHOW FULL COLUMNS FROM {table}"):
+            # An ENUM's values are in its type, and keep their letter case.
+            types[name] = f"{sql_type} COLLATE {collation}" if collation else sql_type.upper()
+        return types
+
     def cast(self, value: str, sql_type: str) -> str:
         for pattern, cast_type in _CAST_TYPES.items():
             found = re.fullmatch(pattern, sql_type)
@@ -104,14 +113,20 @@ class _MySQLTransaction(AlchemyTransaction):
         self.run(f"ALTER TABLE {table} ADD INDEX ({DIALECT.quote(column)}({INDEXED_CHARACTERS}))")
 
     def require_safe(self, table: Table) -> None:
-        schema = DIALECT.literal(table.places[-1]) if table.places else "database()"
         unsafe = self.rows(
             "SELECT engine FROM information_schema.tables JOIN information_schema.engines "
-            f"USING (engine) WHERE table_schema = {schema} "
-            f"AND table_name = {DIALECT.literal(table.name)} AND transactions <> 'YES'"
+            f"USING (engine) WHERE {_is_table(table)} AND transactions <> 'YES'"
         )
         if unsafe:
             raise TanError(
                 f"{self.database} table {table}: {unsafe[0][0]} has no transactions, so a killed "
                 f"run could leave half a partition: run ALTER TABLE {table} ENGINE = InnoDB"
             )
+
+
+def _schema_of(table: Table) -> str:
+    return DIALECT.literal(table.places[-1]) if table.places else "database()"
+
+
+def _is_table(table: Table) -> str:
+    return f"table_schema = {_schema_of(table)} AND table_name = {DIALECT.literal(table.name)}"

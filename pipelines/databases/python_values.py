@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -50,14 +52,11 @@ class RowDatabase(Connected):
         return rows
 
     def _as_array(self, values: Sequence[Any], field: pa.Field) -> pa.Array:
-        try:
-            return (
-                pa.array(values).cast(field.type)
-                if _is_exact(field)
-                else pa.array(values, field.type)
-            )
-        except (pa.ArrowException, OverflowError):
-            pass
+        """Arrow is left to find the type, since it would round values to one that it was told."""
+        with suppress(pa.ArrowException, OverflowError):
+            array = pa.array(values)
+            if array.type == field.type:
+                return array
         try:
             return pa.array([_converted(value, field.type) for value in values]).cast(field.type)
         except (pa.ArrowException, OverflowError, ValueError):
@@ -65,11 +64,6 @@ class RowDatabase(Connected):
                 f"{self}: column {field.name!r} began as {field.type} but has other values: "
                 "run again if it is being changed, or else cast it to one type in a query"
             ) from None
-
-
-def _is_exact(field: pa.Field) -> bool:
-    """Whether Arrow, if told this type, might round a value in silence."""
-    return pa.types.is_integer(field.type) or pa.types.is_date(field.type)
 
 
 def _converted(value: Any, wanted: pa.DataType) -> Any:
@@ -80,5 +74,13 @@ def _converted(value: Any, wanted: pa.DataType) -> Any:
     if pa.types.is_floating(wanted):
         return float(value)
     if pa.types.is_temporal(wanted) and isinstance(value, str):
-        return None  # one of MySQL's dates with a zero in it, which stand for no date
+        return _parsed_time(value, wanted)
     return value
+
+
+def _parsed_time(text: str, wanted: pa.DataType) -> date | None:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None  # one of MySQL's dates with a zero in it, which stand for no date
+    return time.date() if pa.types.is_date(wanted) else time

@@ -20,8 +20,6 @@ SCHEMES = {
     "clickhouse": "clickhouse.ClickHouse",
     "chdb": "chdb_folder.ChdbFolder",
     "sc": "spark.Spark",
-    "snowflake": "snowflake.Snowflake",
-    "sqlite": "sqlite_file.SQLiteFile",
 }
 # The same, by the ending of a file.
 ENDINGS = {
@@ -32,7 +30,7 @@ ENDINGS = {
     ".sqlite3": "sqlite_file.SQLiteFile",
 }
 # The same, by the name of a SQLAlchemy dialect, whichever driver follows it after a `+`.
-BACKENDS = {"mysql": "mysql.MySQL", "mariadb": "mysql.MySQL", "snowflake": "snowflake.Snowflake"}
+BACKENDS = {"sqlite": "sqlite_file.SQLiteFile", "mysql": "mysql.MySQL", "mariadb": "mysql.MySQL", "snowflake": "snowflake.Snowflake"}
 # These name files or lakes, even if not all can be read.
 FILE_SCHEMES = frozenset(
     [
@@ -85,7 +83,7 @@ def find_database(location: str | os.PathLike[str]) -> Database | None:
     for ending, database in ENDINGS.items():
         if lowered.endswith(ending):
             is_sqlite = _starts_with(address.resolved, _SQLITE_HEADER)  # both kinds use `.db`
-            return _named(SCHEMES["sqlite"] if is_sqlite else database)(address)
+            return _named(BACKENDS["sqlite"] if is_sqlite else database)(address)
     return None
 
 
@@ -104,7 +102,7 @@ def _through_sqlalchemy(scheme: str, address: Address) -> Database:
         return _named("alchemy.Alchemy")(address)
     raise TanError(
         f"unknown scheme {scheme}://: expected a path, files at s3://, gs:// or az://, or a "
-        f"database at {', '.join(f'{name}://' for name in SCHEMES)}. For any other database, run "
+        f"database at {', '.join(f'{name}://' for name in SCHEMES | BACKENDS)}. For any other database, run "
         "pip install '.[sqlalchemy]' in tan's checkout, and install its SQLAlchemy dialect"
     )
 

@@ -181,7 +181,7 @@ class _SnowflakeTransaction(StagingTransaction):
                 if error.errno == _NO_SUCH_OBJECT:
                     return {}
                 raise
-        return {name: sql_type.partition(" COLLATE")[0] for name, sql_type, *_ in columns}
+        return {name: _widest(sql_type) for name, sql_type, *_ in columns}
 
     def insert(self, table: Table, rows: pa.Table) -> None:
         """The driver uploads Parquet files, and has them copied in."""
@@ -213,6 +213,13 @@ class _SnowflakeTransaction(StagingTransaction):
 
 def _driver() -> Any:
     return require("snowflake.connector", "snowflake")
+
+
+def _widest(sql_type: str) -> str:
+    """A query's columns are only as wide as its literals, and width costs nothing."""
+    if sql_type.startswith("VARCHAR"):
+        return "VARCHAR"
+    return re.sub(r"NUMBER\(\d+,0\)", "NUMBER(38,0)", sql_type)
 
 
 def _meant(name: str, existing: Sequence[str]) -> str:

@@ -9,10 +9,10 @@ import pyarrow as pa
 from tan_core.errors import TanError
 
 from ..runtime.extras import require
-from .journal import SLOT, JournaledTransaction
+from .journal import JournaledTransaction
 from .plain_types import INSTANT, LOCAL_TIME
 from .spark_dialect import DIALECT
-from .tables import Table
+from .tables import SLOT, Table
 
 _OVERWRITE_MODE = "spark.sql.sources.partitionOverwriteMode"
 _PLAIN_FILES = ("parquet", "orc")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -28,11 +29,19 @@ from .transaction import unique_name
 
 BUSY_SECONDS = 60  # to wait for another program's lock on the file
 MOST_ARGUMENTS = 100  # of a function; older versions allow 127
-_URL = "sqlite:///"
+# A value's storage class or, for text in ISO form that is a real day or time, which kind it is.
+_KIND = """CASE WHEN typeof({0}) <> 'text' THEN typeof({0})
+WHEN {0} NOT GLOB '[1-9]???-??-??*' OR date(substr({0}, 1, 10), '+0 days') IS NOT substr({0}, 1, 10)
+  OR datetime({0}) IS NULL THEN 'text'
+WHEN length({0}) = 10 THEN 'date'
+WHEN {0} NOT GLOB '??????????[ T][0-2]?:*[0-9Z]' OR substr({0}, 12, 2) = '24' THEN 'text'
+WHEN {0} GLOB '*Z' OR {0} GLOB '*:*[+-]??:??' THEN 'zoned' ELSE 'local' END"""
+_TIME_TYPES = {"date": pa.date32(), "local": LOCAL_TIME, "zoned": INSTANT}  # each holds the last
+_TIME_KIND = b"sqlite"  # the key of one of those kinds in a field's metadata
 
 
 class SQLiteFile(RowDatabase):
-    """A column's type is that of its values. Times are text, in UTC, and booleans whole numbers.
+    """A column's type is that of its values. Text in ISO form is a time, unless it is a key.
 
     No read lock is kept between queries, since that would stop the run's own writing.
     """
@@ -41,8 +50,7 @@ class SQLiteFile(RowDatabase):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        name = address.resolved
-        file = Location.of(name[len(_URL) :] if name.lower().startswith(_URL) else name)
+        file = Location.of(re.sub(r"(?i)^sqlite(\+\w+)?:///", "", address.resolved))
         if not file.is_local:
             raise TanError(f"{file}: a SQLite file must be on a local disk")
         self.path = os.path.realpath(file.path)
@@ -82,9 +90,13 @@ class SQLiteFile(RowDatabase):
 
     def schema(self, sql: str) -> pa.Schema:
         names = self._names(sql)
-        kinds = [f"group_concat(DISTINCT typeof({quote(name)}))" for name in names]
+        kinds = [f"group_concat(DISTINCT {_KIND.format(quote(name))})" for name in names]
         [found] = self.rows(f"SELECT {', '.join(kinds)} FROM ({sql}) AS t")
-        return pa.schema(zip(names, map(_arrow_type, found), strict=True))
+        return pa.schema(map(_field, names, found))
+
+    def as_value(self, field: pa.Field) -> pa.Field:
+        time_kind = (field.metadata or {}).get(_TIME_KIND)
+        return field.with_type(_TIME_TYPES[time_kind.decode()]) if time_kind else field
 
     def spelling(self, field: pa.Field) -> str:
         """As a literal, since the text `1` need not equal the number."""
@@ -221,11 +233,14 @@ def _hash(*values: object) -> int:
     return xxhash.xxh3_64_intdigest(repr(values).encode()) >> 1  # SQLite's integers are signed
 
 
-def _arrow_type(storage_classes: str | None) -> pa.DataType:
-    """A type for a column that has values of these classes."""
-    found = set((storage_classes or "null").split(",")) - {"null"}
+def _field(name: str, kinds: str | None) -> pa.Field:
+    """A column that has values of these kinds."""
+    found = set((kinds or "null").split(",")) - {"null"}
     if found == {"integer"}:
-        return pa.int64()
+        return pa.field(name, pa.int64())
     if found and found <= {"integer", "real"}:
-        return pa.float64()
-    return pa.binary() if found == {"blob"} else pa.string()
+        return pa.field(name, pa.float64())
+    if found and found <= _TIME_TYPES.keys():
+        widest = max(found, key=list(_TIME_TYPES).index)
+        return pa.field(name, pa.string(), metadata={_TIME_KIND: widest})
+    return pa.field(name, pa.binary() if found == {"blob"} else pa.string())

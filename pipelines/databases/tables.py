@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from ..runtime.digest import digest
 from .syntax import Syntax
 
+# Where a database has no transactions, the column by which tan partitions its tables.
+SLOT = "tan_slot"
 # Hexadecimal digits that stand for a table's name within another name.
 DIGEST_LENGTH = 8
 

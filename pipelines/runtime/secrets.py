@@ -15,8 +15,9 @@ REFERENCE = re.compile(r"\$\{(?P<block>block:)?(?P<name>[\w.-]+)\}")
 MASK = "***"
 # Shorter pieces of a password would also match ordinary words and numbers in a message.
 SHORTEST_MASKED_PIECE = 4
-# A user's name may be an email address, and a password may hold anything.
-_LOGIN = re.compile(r"://[^:/\s]*:(?P<secret>.+)@")
+# A user's name may be an email address, and a password may hold anything. What follows the port
+# of a Spark server is no password, though.
+_LOGIN = re.compile(r"://[^:/\s]*:(?!\d+/;[\w-]+=)(?P<secret>.+)@")
 _SECRET_NAME = (
     r"[\w.-]*(?:pwd|passwd|passcode|passphrase|token|secret|signature|credentials?(?:_info|_base64)?"
     r"|authorization|(?:private|account|api|access|secret)_?key)|sig|pass"

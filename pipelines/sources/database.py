@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -54,6 +53,9 @@ class DatabaseFragment(Fragment):
         self.listed_rows = listed.rows if listed else None
         self.declared_types = selected.declared_types
         self._listed = listed
+        self._checksum = None
+        if listed and listed.hash_sum is not None:
+            self._checksum = Checksum.of_aggregates(listed.rows, listed.hash_sum)
 
     def stored_columns(self) -> list[str]:
         return list(self.selection.schema.names)
@@ -71,14 +73,14 @@ class DatabaseFragment(Fragment):
             return None
         return f"{rows}:{schema.names}:{schema.types}"
 
-    @cached_property
+    @property
     def checksum(self) -> Checksum:
-        """That of its rows when the partitions were listed, or else when first asked."""
-        if self._listed and self._listed.hash_sum is not None:
-            return Checksum.of_aggregates(self._listed.rows, self._listed.hash_sum)
-        checksum = self.selection.checksum()
-        self._require_rows(checksum.rows)
-        return checksum
+        """That of its rows when the partitions were listed, or else when they were first read."""
+        if self._checksum is None:
+            checksum = self.selection.checksum()
+            self._require_rows(checksum.rows)
+            self._checksum = checksum
+        return self._checksum
 
     def require(self, checksum: Checksum | None) -> None:
         """Raise unless a later checksum shows the same rows."""
@@ -87,11 +89,12 @@ class DatabaseFragment(Fragment):
 
     def read(self, request: Request) -> Iterable[Batch]:
         selection = self.selection
-        fields = [selection.schema.field(name) for name in request.columns]
+        fields = []
         expressions: list[str] = []
         decimals = []
-        for field in fields:
+        for field in map(selection.schema.field, request.columns):
             is_key = request.read_as.get(field.name) == "key"
+            fields.append(field if is_key else selection.database.as_value(field))
             if not is_key and selection.declared_types.get(field.name) == "decimal":
                 decimals.append(len(expressions))
             expressions.append(selection.database.expression(field, is_key))
@@ -103,7 +106,7 @@ class DatabaseFragment(Fragment):
                     table = table.set_column(position, table.field(position).name, numbers)
                 yield table
 
-        return self.fetched_once(request, fetch, f"{expressions} {decimals}")
+        return self.fetched_once(request, fetch, f"{expressions} {fields} {decimals}")
 
     def _fetch(
         self, expressions: Sequence[str], fields: Sequence[pa.Field], rows: int
@@ -119,8 +122,9 @@ class DatabaseFragment(Fragment):
         for table, checksum in self.selection.fetch_with_checksums(expressions, fields, rows):
             fetched += checksum
             yield table
-        if self._listed is None:
-            vars(self).setdefault("checksum", fetched)  # the first pass saves a scan
+        if self._checksum is None:  # the first pass saves a scan
+            self._require_rows(fetched.rows)
+            self._checksum = fetched
         self.require(fetched)
 
     def _require_rows(self, fetched: int) -> None:

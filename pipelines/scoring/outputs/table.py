@@ -18,9 +18,8 @@ import pyarrow as pa
 from tan_core.errors import TanError, Unavailable
 
 from ...databases.base import Database
-from ...databases.journal import SLOT
 from ...databases.syntax import split_table_name
-from ...databases.tables import Table
+from ...databases.tables import SLOT, Table
 from ...databases.transaction import EVERY_ROW, Change, Rows, Transaction
 from ...export.score_columns import PARTITION_COLUMN
 from ...runtime.digest import digest
