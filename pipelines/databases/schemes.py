@@ -30,7 +30,12 @@ ENDINGS = {
     ".sqlite3": "sqlite_file.SQLiteFile",
 }
 # The same, by the name of a SQLAlchemy dialect, whichever driver follows it after a `+`.
-BACKENDS = {"sqlite": "sqlite_file.SQLiteFile", "mysql": "mysql.MySQL", "mariadb": "mysql.MySQL", "snowflake": "snowflake.Snowflake"}
+BACKENDS = {
+    "sqlite": "sqlite_file.SQLiteFile",
+    "mysql": "mysql.MySQL",
+    "mariadb": "mysql.MySQL",
+    "snowflake": "snowflake.Snowflake",
+}
 # These name files or lakes, even if not all can be read.
 FILE_SCHEMES = frozenset(
     [
@@ -100,10 +105,11 @@ def _through_sqlalchemy(scheme: str, address: Address) -> Database:
         return _named(BACKENDS[backend])(address)
     if _named("alchemy.has_dialect")(scheme):
         return _named("alchemy.Alchemy")(address)
+    known = ", ".join(f"{name}://" for name in SCHEMES | BACKENDS)
     raise TanError(
         f"unknown scheme {scheme}://: expected a path, files at s3://, gs:// or az://, or a "
-        f"database at {', '.join(f'{name}://' for name in SCHEMES | BACKENDS)}. For any other database, run "
-        "pip install '.[sqlalchemy]' in tan's checkout, and install its SQLAlchemy dialect"
+        f"database at {known}. For any other database, run pip install '.[sqlalchemy]' in tan's "
+        "checkout, and install its SQLAlchemy dialect"
     )
 
 

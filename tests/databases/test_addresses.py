@@ -48,7 +48,8 @@ def test_a_secret_that_a_driver_quotes_by_itself_is_masked():
 
 
 @pytest.mark.parametrize(
-    "text", ["sc://host/;token=${TOKEN};use_ssl=true", "token='a' AND secret=1", "abfs://box@shop/x"]
+    "text",
+    ["sc://host/;token=${TOKEN};use_ssl=true", "token='a' AND secret=1", "abfs://box@shop/x"],
 )
 def test_what_is_no_secret_is_shown(text):
     assert str(Address(text)) == text

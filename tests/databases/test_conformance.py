@@ -1,6 +1,5 @@
 """What holds on every database."""
 
-import re
 import signal
 import subprocess
 import sys
@@ -33,7 +32,7 @@ from tests.support import ROOT, assert_close, churn, contents
 
 TEXTS = ["it's", 'a "b"', "`c`", "d\\", "\\'e", "100%s %", ":name", "?", "$$", "${x}", "{a:b} {0}"]
 TEXTS += ["two\nlines", "数据 é 😀", "'; DROP TABLE t; --"]
-ODD_NAME = "it's \"a\" `b` c\\ %s :d ? $$ {e} é"
+ODD_NAME = 'it\'s "a" `b` c\\ %s :d ? $$ {e} é'
 OWN_TABLES = {"scores", "scores_partitions", "scores_history", "scores_history_partitions"}
 PLAIN_TABLE_NAMES = ("spark", "snowflake")  # Spark allows no others, nor does the emulator
 WITHOUT_BOOLEANS = ("sqlite", "mariadb")
@@ -119,7 +118,9 @@ def test_a_collation_does_not_merge_partitions(engine):
     engine.run(f"CREATE TABLE t (id INT, shop {text})" + " ORDER BY id" * ("Low" in text))
     engine.run("INSERT INTO t VALUES (1, 'a'), (2, 'A'), (3, 'a'), (4, 'a '), (5, '')")
     with opened(engine, partition_by="shop") as source:
-        found = {name.partition("=")[2]: ids for name, ids in values_by_partition(source, "id").items()}
+        found = {
+            name.partition("=")[2]: ids for name, ids in values_by_partition(source, "id").items()
+        }
     assert found == {"a": [1, 3], "A": [2], "a%20": [4], "": [5]}
 
 
@@ -132,7 +133,9 @@ def test_awkward_names_and_values_stay_text(engine, tmp_path):
     classes[0] = classes[0].replace("'", "") if engine.name == "snowflake" else classes[0]
     rows = pl.DataFrame({"key ?": keys, odd: TEXTS * 4, "y": classes * (len(keys) // 2)})
     rows = rows.with_columns(pl.lit(shop).alias(f"shop {odd}"))
-    name, out = ("t", "scores") if engine.name in PLAIN_TABLE_NAMES else ("t 'a` %s\\:b", "s 'a` %s\\:b")
+    name, out = (
+        ("t", "scores") if engine.name in PLAIN_TABLE_NAMES else ("t 'a` %s\\:b", "s 'a` %s\\:b")
+    )
     engine.load(name, rows)
     reading = {"table": name, "partition_by": [rows.columns[-1]]}
     options = {"key": "key ?", "exclude": rows.columns[-1:], "kind": "nb"}
@@ -338,7 +341,9 @@ def test_writing_a_whole_table(engine):
     name = "audit.counts" if has_schemas else "counts"
     for columns in ({"n": [1]}, {"n": [2, None]}, {"level": ["it's"], "p": [0.1]}):
         database.write_table(name, pa.table(columns))
-        assert pl.DataFrame(columns).equals(engine.run(f"SELECT * FROM {name}").sort(pl.first(), nulls_last=True))
+        assert pl.DataFrame(columns).equals(
+            engine.run(f"SELECT * FROM {name}").sort(pl.first(), nulls_last=True)
+        )
 
 
 def test_a_missing_table_or_column_is_named_without_the_password(engine):

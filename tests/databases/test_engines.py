@@ -52,7 +52,9 @@ def test_a_database_that_cannot_roll_back_is_refused(sqlalchemy, monkeypatch):
     output = score_table(sqlalchemy.url)
     connect = output.database.connect
     autocommit = {"isolation_level": "AUTOCOMMIT"}
-    monkeypatch.setattr(output.database, "connect", lambda: connect().execution_options(**autocommit))
+    monkeypatch.setattr(
+        output.database, "connect", lambda: connect().execution_options(**autocommit)
+    )
     with pytest.raises(TanError, match="cannot undo"), output.writing():
         pass
     assert not output.database.table_names()
