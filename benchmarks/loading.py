@@ -19,6 +19,19 @@ def load(kind: str, path: str, place: str) -> str:
 
         with dbapi.connect(place, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.adbc_ingest("rows", table)
+    elif kind == "ClickHouse":
+        from chdb.session import Session
+
+        with Session(place.removeprefix("chdb://")) as session:
+            rows = f"SELECT * FROM file('{path}')"
+            session.query("SET schema_inference_make_columns_nullable = 0")
+            session.query(f"CREATE TABLE rows ENGINE MergeTree ORDER BY tuple() AS {rows}")
+            session.query("OPTIMIZE TABLE rows FINAL")  # so that no merge runs during the timing
+    elif kind == "Spark":
+        from pyspark.sql import SparkSession
+
+        spark = SparkSession.builder.remote(place).create()
+        spark.read.parquet(path).write.saveAsTable("rows")
     elif kind == "Delta":
         from deltalake import write_deltalake
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import spellings
+from .calendar import Part, part_levels
 from .errors import TanError
 
 Floats = NDArray[np.float64]
@@ -48,6 +50,13 @@ class Variable:
     # Made by format 1, whose counts rest on narrower matching: by letter case, and by exact floats.
     is_format_1: bool = False
     trend: int = 0  # 1 or -1 if the second of two classes may only rise or only fall along the bins
+    source: str = ""  # the column that it is read from, if that has another name
+    part: Part | None = None  # of a time: then its bins are the hours, weekdays or months
+
+    @property
+    def column(self) -> str:
+        """The column that it is read from."""
+        return self.source or self.name
 
     @cached_property
     def bins(self) -> int:
@@ -138,6 +147,8 @@ class Variable:
 
     def bin_code(self, number: float) -> int:
         """The code of one number of a binned column. NaN stands for null."""
+        if self.part:
+            return int(self.bin_codes(np.array([number]))[0])
         if number != number:
             return self.null_code
         return self.float32_codes.get(number, bisect_left(self.edges or (), number))
@@ -158,6 +169,8 @@ class Variable:
 
     def format_edge(self, edge: float) -> str:
         """An edge in the column's own terms."""
+        if self.part:
+            return self.values[int(edge)]
         if self.type == "date":
             return (EPOCH + timedelta(seconds=edge)).date().isoformat()
         if self.type == "timestamp":
@@ -166,6 +179,8 @@ class Variable:
 
     def bin_codes(self, numbers: Floats) -> Ints:
         """`bin_code` for a float64 array."""
+        if self.part:
+            return part_levels(self.part, numbers, self.null_code).astype(self.dtype)
         codes = np.zeros(len(numbers), self.dtype)
         for start in range(0, len(numbers), CACHED_NUMBERS):
             block = slice(start, start + CACHED_NUMBERS)
@@ -234,8 +249,13 @@ class Schema:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Each attribute's column."""
+        """Each attribute's name, which is its column's unless it is a calendar part."""
         return tuple(variable.name for variable in self.variables)
+
+    def columns(self, attributes: Iterable[int] | None = None) -> tuple[str, ...]:
+        """The columns that some attributes, by default all, are read from. Each comes once."""
+        chosen = range(len(self.variables)) if attributes is None else attributes
+        return tuple(dict.fromkeys(self.variables[attribute].column for attribute in chosen))
 
     def variable(self, node: int) -> Variable:
         """An attribute by position, or the class for `CLASS`."""

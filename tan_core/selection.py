@@ -9,6 +9,7 @@ from .counts import Counts
 from .dependence import Dependence
 from .graph import ranked
 from .information import chi_square, entropy, mutual_information
+from .later_rows import unhelpful
 from .options import Options
 from .schema import CLASS, Floats
 
@@ -28,9 +29,10 @@ def select_attributes(counts: Counts, options: Options) -> tuple[list[int], dict
     An attribute that the options name, as the root or in a required edge, is always kept.
     """
     names = counts.schema.names
-    every = Dependence(counts, range(len(counts.schema.variables)))
+    dropped = unhelpful(counts)
+    every = Dependence(counts, [each for each in range(len(names)) if each not in dropped])
     if options.select is None and options.max_redundancy is None:
-        return every.attributes, {}
+        return every.attributes, dropped
 
     named = {options.root}
     for edge in options.require_edge:
@@ -41,7 +43,6 @@ def select_attributes(counts: Counts, options: Options) -> tuple[list[int], dict
         is_twin = _redundancy(every) >= options.max_redundancy - ROUNDING
 
     kept: list[int] = []
-    dropped = {}
     for attribute in order:
         twins = []
         if options.max_redundancy is not None:

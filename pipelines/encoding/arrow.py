@@ -89,7 +89,7 @@ def read_numbers(array: pa.Array, column: str, wanted: ColumnType) -> Floats:
 def encode_value(variable: Variable, value: Any) -> int:
     """One value's code. Arrays of text go through the same steps, once for each distinct value."""
     if variable.edges is not None:
-        return variable.bin_code(read_number(value, variable.name, variable.type))
+        return variable.bin_code(read_number(value, variable.column, variable.type))
     code = variable.text_code(canonical_text(value))
     return variable.size if code is None else code
 
@@ -99,7 +99,7 @@ def encode_column(
 ) -> int:
     """Write the codes to `out`, and return how many values were never seen in training."""
     if variable.edges is not None:
-        out[:] = variable.bin_codes(read_numbers(array, variable.name, variable.type))
+        out[:] = variable.bin_codes(read_numbers(array, variable.column, variable.type))
         return 0
     found = value_type(array.type)
     if found is None and array.null_count < len(array):
@@ -128,7 +128,7 @@ def encode_table(
     unseen = np.zeros(len(schema.variables), np.int64)
     for attribute in attributes:
         variable = schema.variables[attribute]
-        array = one_chunk(table.column(variable.name))
+        array = one_chunk(table.column(variable.column))
         unseen[attribute] = encode_column(variable, array, codes[attribute], distinct)
     return codes, unseen
 

@@ -76,7 +76,9 @@ def _roles(version: Trained, source: Source) -> Roles:
     if weight and not match_columns([weight], source.columns):
         weight = None
     schema = version.model.schema
-    return Roles(schema.target.name, schema.names, weight=weight, forced=version.lineage.read_as)
+    return Roles(
+        schema.target.name, schema.columns(), weight=weight, forced=version.lineage.read_as
+    )
 
 
 def _labelled_rows(partition: Partition, roles: Roles) -> int:

@@ -55,7 +55,7 @@ def metrics_query(
 ) -> tuple[Selection, str]:
     """Sums by label, prediction and calibration bin, and for each ranked class by probability."""
     model = trained.model
-    inputs = tuple(model.schema.names[attribute] for attribute in model.used)
+    inputs = model.schema.columns(model.used)
     columns = Columns.of(fragments, Roles(target.name, inputs, weight=weight))
     sql = columns.sql
     quote = sql.dialect.quote

@@ -55,8 +55,7 @@ class Trained:
     @property
     def expected_columns(self) -> list[str]:
         """The columns that labelled rows for this model have."""
-        names = self.model.schema.names
-        return [*self.settings.expected_columns, *(names[each] for each in self.model.used)]
+        return [*self.settings.expected_columns, *self.model.schema.columns(self.model.used)]
 
     @property
     def counts_are_weights(self) -> bool:

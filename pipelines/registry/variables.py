@@ -21,6 +21,7 @@ FILES = {
     "variables": pa.schema(
         {"variable": _TEXT, "type": _TEXT, "size": _INT, "bins": _INT, "edges": pa.list_(_REAL)}
         | {"mi": _REAL, "is_used": _FLAG, "is_format_1": _FLAG, "trend": _INT}
+        | {"source_column": _TEXT, "calendar_part": _TEXT}
     ),
     "levels": pa.schema(
         {"variable": _TEXT, "level": _INT, "value": _TEXT, "role": _TEXT}
@@ -38,7 +39,8 @@ def variable_rows(trained: Trained) -> dict[str, list[Row]]:
         shape = (variable.size, variable.bins, variable.edges)
         relevance = trained.evidence.relevance[attribute]
         flags = (attribute in used, variable.is_format_1, variable.trend)
-        rows["variables"].append((variable.name, variable.type, *shape, relevance, *flags))
+        origin = (variable.column, variable.part)
+        rows["variables"].append((variable.name, variable.type, *shape, relevance, *flags, *origin))
         rows["levels"] += _levels(variable, trained.level_counts[attribute].tolist())
         rows["pooled"] += [(variable.name, value) for value in variable.pooled]
     target = trained.model.schema.target
@@ -81,6 +83,8 @@ def _variable(row: dict[str, Any], levels: dict[str, Any], pooled: dict[str, Any
         any(role == "null" for _, role, _ in levels[name]),
         row.get("is_format_1", True),  # format 1 had no such column
         row.get("trend", 0),
+        source=row["source_column"] if row.get("calendar_part") else "",
+        part=row.get("calendar_part"),
     )
 
 

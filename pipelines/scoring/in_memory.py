@@ -91,9 +91,10 @@ def predict_one(predictor: Predictor, row: Any) -> list[float]:
         if not isinstance(row, dict) and hasattr(row, "columns"):
             values = _values_by_loose_names(predictor, row)
     codes = [0] * len(model.schema.variables)
-    for attribute, variable, value in zip(model.used, predictor.variables, values, strict=False):
-        codes[attribute] = encode_value(variable, value)
-    texts = [pa.array([canonical_text(text)], pa.string()) for text in values[len(model.used) :]]
+    by_column = dict(zip(predictor.columns, values, strict=True))
+    for attribute, variable in zip(model.used, predictor.variables, strict=True):
+        codes[attribute] = encode_value(variable, by_column[variable.column])
+    texts = [pa.array([canonical_text(by_column[text.name])], pa.string()) for text in model.texts]
     column = np.array(codes, predictor.scorer.sizes.dtype)[:, None]
     return list(predictor.scorer.probabilities(column, predictor.tokens(texts))[:, 0].tolist())
 

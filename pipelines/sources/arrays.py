@@ -12,14 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from tan_core.calendar import DAY, FIRST_DAY, LAST_DAY
 from tan_core.schema import ColumnType, Floats, Ints, Mask
 
 from .key_types import key_text
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-DAY = 86_400.0
-FIRST_DAY = -719_162 * DAY  # 0001-01-01, in seconds from 1970
-LAST_DAY = 2_932_896 * DAY  # 9999-12-31
 EXACT_FLOATS = 2**53  # past this, neighbouring whole numbers share a float
 LARGEST_SPELLED_FLOAT = 1e30  # larger ones keep their exponent, as their digits mean nothing
 BYTE_VALUES = 256

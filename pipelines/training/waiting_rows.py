@@ -42,7 +42,7 @@ def familiar_row(trained: Trained, data: Any) -> Row | None:
     row = {}
     try:
         for variable in (schema.target, *schema.variables):
-            row[variable.name] = _familiar_value(variable, given[variable.name])
+            row[variable.column] = _familiar_value(variable, given[variable.column])
         if weight:
             row[weight] = _finite(given[weight])
     except (KeyError, _UnfamiliarError):
@@ -87,7 +87,7 @@ def _familiar_value(variable: Variable, value: Any) -> Any:
         return _finite(value)
     if not isinstance(plain_value(value), date):
         raise _UnfamiliarError
-    return EPOCH + timedelta(seconds=read_number(value, variable.name, variable.type))
+    return EPOCH + timedelta(seconds=read_number(value, variable.column, variable.type))
 
 
 def _finite(value: Any) -> float:

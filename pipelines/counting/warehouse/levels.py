@@ -53,7 +53,7 @@ def levels_query(
     levels = [f"{sql.narrow(label, schema.target.size)} AS label"]
     for attribute in attributes:
         variable = schema.variables[attribute]
-        name = variable.name
+        name = variable.column
         value = f"tan_value{attribute}"
         if variable.edges is None:
             values[value] = columns.text(name, trimmed=name in spellings.padded)
