@@ -111,7 +111,7 @@ def _contents_query(selection: Selection, rows: TableRows, first_rows: int | Non
     sums = [
         "tan_partition, class_index, count(*) AS counted_rows",
         f"sum({sql.real('own_weight')}) AS summed_weight",
-        f"{rows.dialect.text(f'sum({row_hash})')} AS hash_sum",
+        f"{sql.whole(f'sum({row_hash})')} AS hash_sum",
     ]
     grouped = select(sums, "tan_hashed\nGROUP BY tan_partition, class_index")
     return f"{with_clause(steps, rows.dialect)}\n{grouped}"

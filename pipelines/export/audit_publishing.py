@@ -60,6 +60,9 @@ def publish_audits(registry: Registry, settings: AuditTables) -> list[str]:
         return []
     publisher = _Publisher(database, settings.schema_name)
     added = []
+    if not database.exists():
+        with database.writing(database.table(PUBLISHED)):
+            pass  # which makes its file or folder
     with database.holding():
         publisher.claim_schema()
         if _promoted(registry) - publisher.published():
@@ -138,8 +141,6 @@ class _Publisher:
         return AuditSchema(versioned(self._name, version), self._schema.dialect)
 
     def _has(self, name: str) -> bool:
-        if not self._database.exists():
-            return False
         try:
             with naming_errors(self._database):
                 self._database.schema(f"SELECT * FROM {self._schema.holding(name)}")

@@ -139,7 +139,9 @@ def _without_holdout(trained: Trained, dialect: Dialect, query: str) -> str:
     holdout = trained.holdout
     if not holdout.share:
         return query
-    hashed: dict[str, HashedType] = dict.fromkeys(_hashed_columns(trained), "unknown")
+    hashed: dict[str, HashedType] = {}
+    for name in _hashed_columns(trained):
+        hashed[name] = trained.lineage.holdout_types.get(name, "unknown")
     return split_rows(pushdown(dialect), query, hashed, bool(holdout.keys), holdout.lots, False)
 
 

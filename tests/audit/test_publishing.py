@@ -61,3 +61,11 @@ def test_a_users_own_view_is_never_replaced(postgres, tmp_path):
     assert postgres.run("SELECT * FROM edges").rows() == [(1,)]
     with pytest.raises(tan.TanError, match="not a database"):
         publish_audits(Registry(tmp_path), AuditTables(database="folder"))
+
+
+@pytest.mark.parametrize("ending", ["duckdb", "sqlite"])
+def test_a_database_file_is_made(ending, tmp_path):
+    version = trained(tmp_path / "m", 100)
+    settings = AuditTables(database=tmp_path / f"new.{ending}")
+    assert publish_audits(Registry(tmp_path / "m"), settings) == [version]
+    assert publish_audits(Registry(tmp_path / "m"), settings) == []

@@ -236,3 +236,19 @@ def test_a_table_named_like_a_view(duckdb_engine, tmp_path):
 )
 def test_versions_of_every_format_are_exported(folder, postgres):
     assert set(run_script(postgres, export(folder, postgres))) <= {"source", "source_tokens"}
+
+
+def test_an_imported_network_says_what_was_not_checked(duckdb_engine, tmp_path):
+    counted = tan.fit(ROWS["plan", "region", "churned"], "churned", kind="tan", estimator="laplace")
+    (tmp_path / "net.bif").write_text(counted.export("bif"))
+    model = tmp_path / "m"
+    tan.from_network(tmp_path / "net.bif", "churned").save(model)
+    report = cli_json("audit", "--model", model)
+    checked = {check["name"] for check in report["checks"]}
+    assert report["imported_from"] == "net.bif"
+    assert checked == {"log_values", "names", "sums_to_one"}
+    assert "imported from net.bif, not counted" in cli("audit", "--model", model).stdout
+    assert "nothing to recount" in refused("audit", "--model", model, "--source", "t.csv")
+    script = export(model, duckdb_engine, "--table", "t")
+    assert "imported from net.bif" in script
+    assert set(run_script(duckdb_engine, script)) == {"source", *list_sql("audits")} - checked
