@@ -49,6 +49,7 @@ class Dialect(Syntax, ABC):
     # Whether a named query can be made to run once, however often it is mentioned.
     materializes = True
     most_named_queries: int | None = None  # in one WITH clause
+    most_summed_out: int | None = None  # columns of a network: each query reads the last
     most_cases: int | None = 64  # a CASE tries its values one by one, so longer lists are joined
 
     def kept_apart(self, query: str) -> str:

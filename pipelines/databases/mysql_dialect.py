@@ -21,6 +21,7 @@ class MySQLDialect(GlotDialect):
     integer = "SIGNED"
     ignores_name_case = True
     most_named_queries = 64
+    most_summed_out = 64  # MariaDB ran a chain of 80 such queries, and hung up on one of 110
 
     def literal(self, text: str) -> str:
         """A string that means the same whatever sql_mode says of backslashes."""

@@ -28,7 +28,8 @@ class _Message:
 
 
 class LoopNetworkSql:
-    """Scores are log joint probabilities. The column v<p> holds those of part p."""
+    """Scores are log joint probabilities. The column v<p> holds those of part p, and gaps<p>
+    whether the row lacks one of its attributes."""
 
     def __init__(self, model: Model, dialect: LoopDialect, kept: Sequence[str]) -> None:
         self.model = model
@@ -59,7 +60,7 @@ class LoopNetworkSql:
         if part.eliminates:
             roots = self._eliminate(part, tables)
             summed = chained([constant.value(), *map(self._read, roots)], " + ")
-            return f"CASE WHEN {any_null(part.attributes)} THEN {summed} ELSE {joint} END"
+            return f"CASE WHEN gaps{part.number} THEN {summed} ELSE {joint} END"
         condition = part.condition or self._alone(part)
         return f"CASE WHEN {condition} THEN {joint} ELSE {LOG_OF_ZERO} END" if condition else joint
 
@@ -72,6 +73,7 @@ class LoopNetworkSql:
 
     def _eliminate(self, part: Part, tables: list[ArrayTable]) -> list[_Message]:
         """Sum each attribute out of a part's incomplete rows. Gives the messages that are left."""
+        self.messages[0][f"gaps{part.number}"] = f"({any_null(part.attributes)})"
         pending: list[_Message] = []
         cliques = elimination_order((table.scope for table in tables), self.sizes.__getitem__)
         for node, *around in cliques:
@@ -106,7 +108,7 @@ class LoopNetworkSql:
         terms = [table.value(levels, label) for table in tables]
         terms += [self._read(other, indices, label) for other in inbox]
         logs = self.dialect.each("i", self._tried(node), chained(terms, " + "))
-        count = f"CASE WHEN {any_null(part.attributes)} THEN {count} ELSE 0 END"
+        count = f"CASE WHEN gaps{part.number} THEN {count} ELSE 0 END"
         return self.dialect.each("j", count, self.dialect.log_sum(logs))
 
     def _read(

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tan_core.counts import Scope
+from tan_core.errors import TanError
 from tan_core.graph import elimination_order
 from tan_core.model import Model
 
@@ -89,6 +90,12 @@ class NetworkSql:
 
     def _eliminate(self, position: int, used: list[int]) -> str:
         """The relation in which all attributes are summed out of a part's incomplete rows."""
+        most = self.dialect.most_summed_out
+        if most and len(used) > most:
+            raise TanError(
+                f"{self.dialect.name} cannot run a network of over {most} columns: "
+                "use fewer (select), or the weighted estimator"
+            )
         constant, *pending = self.tables[position]
         columns = ["row_id", *(f"x{attribute}" for attribute in used)]
         for column, value in zip(self.cells.columns, constant.rows[0], strict=True):

@@ -187,3 +187,9 @@ def test_spreading_constants_and_hashes(warehouse):
     if warehouse.name == "snowflake":
         hashed = int(digits[:18].translate(str.maketrans("abcdef", "012345")))
     assert warehouse.run(f"SELECT {dialect.text_hash(dialect.literal('é'))} AS h").item() == hashed
+
+
+def test_a_network_too_deep_for_mysql_is_refused():
+    model = tan.fit(chained(200, attributes=65, classes=2), "y", estimator="laplace")
+    with pytest.raises(tan.TanError, match="mysql cannot run a network of over 64 columns"):
+        model.export("sql", table="t", dialect="mysql")
