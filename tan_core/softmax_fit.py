@@ -57,6 +57,7 @@ class Solution:
     intercepts: Floats  # (classes - 1,)
     probabilities: Floats  # (classes - 1, rows)
     loss: float
+    log_loss: float = np.inf  # summed over the rows: `loss` without the penalty
 
 
 class SoftmaxProblem:
@@ -83,9 +84,9 @@ class SoftmaxProblem:
         floor = np.append(np.where(penalty.non_negative, 0, -np.inf), np.full(extra, -np.inf))
 
         def evaluate(point: Floats) -> Solution:
-            probabilities, loss = self._predict(terms, point[:-extra], point[-extra:])
-            loss += (ridge * (point - centre) ** 2).sum() / 2
-            return Solution(point[:-extra], point[-extra:], probabilities, float(loss))
+            probabilities, log_loss = self._predict(terms, point[:-extra], point[-extra:])
+            loss = float(log_loss + (ridge * (point - centre) ** 2).sum() / 2)
+            return Solution(point[:-extra], point[-extra:], probabilities, loss, float(log_loss))
 
         point = np.append(weights, intercepts)
         best = evaluate(point)

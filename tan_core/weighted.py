@@ -96,6 +96,8 @@ class WeightedTerms:
         trust = information.sum() / (information * sample.weights / sample.copies).sum()
         offsets = np.log(shares[1:] / shares[0])
         self.problem = SoftmaxProblem(sample.labels, sample.weights * trust / unit, offsets)
+        # The summed log loss of the class shares alone, to compare with a solution's.
+        self.prior_loss = float(-(self.problem.row_weights * np.log(shares[sample.labels])).sum())
         self.each = counts.each if len(sample) * classes > THREADED_CELLS else map
         self.scopes: list[Scope] = []
         self._all_values = np.empty((of_text + most_terms, classes - 1, len(sample)), np.float32)
@@ -137,6 +139,12 @@ class WeightedTerms:
         """Take in a term with its `held_out_term` values. It has no weight until `refit`."""
         self.values[len(self.scopes)] = values
         self.scopes.append(scope)
+
+    def extend(self, scopes: Sequence[Scope]) -> None:
+        """Count and `add` these terms."""
+        self.prepare(scopes)
+        for scope, values in zip(scopes, self.each(self.held_out_term, scopes), strict=True):
+            self.add(scope, values)
 
     def penalty(self, scopes: Sequence[Scope]) -> Penalty:
         """The ridge on each term's weight: those of text, then those of the scopes.
@@ -180,6 +188,22 @@ class WeightedTerms:
         self.scopes = [self.scopes[position] for position in kept]
         self.solution = replace(self.solution, weights=weights[kept])
 
+    def restart(self, scopes: Sequence[Scope], solution: Solution) -> None:
+        """Go back to the first terms that were added, with the solution that they had."""
+        self.scopes = list(scopes)
+        self.solution = solution
+        self.interaction_ridge = INTERACTION_RIDGE
+
+    def forget(self, tried: Iterable[Scope], used: Iterable[Scope]) -> None:
+        """Free the joint tables of scopes that were tried, unless a term in use leans on them."""
+        needed = _prefixes(used, shortest=0)
+        needed_counts = {tuple(sorted(scope)) for scope in needed}
+        for scope in _prefixes(tried, shortest=2) - needed:
+            self.tables.fitted.pop(Conditional(CLASS, scope), None)
+            ascending = tuple(sorted(scope))
+            if ascending not in needed_counts:
+                self.counts.known.pop(ascending, None)
+
     def member(self) -> Member:
         """An edge keeps its first term even without weight, as that records the structure."""
         weights: dict[Scope, float] = {}
@@ -205,8 +229,14 @@ def weighted_member(
 def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 0) -> WeightedTerms:
     """Fit the weights of these terms, leaving `room` for more."""
     terms = WeightedTerms(counts, len(scopes) + room, resampled)
-    terms.prepare(scopes)
-    for scope, values in zip(scopes, terms.each(terms.held_out_term, scopes), strict=True):
-        terms.add(scope, values)
+    terms.extend(scopes)
     terms.refit()
     return terms
+
+
+def _prefixes(scopes: Iterable[Scope], shortest: int) -> set[Scope]:
+    prefixes = set()
+    for scope in scopes:
+        for length in range(shortest, len(scope) + 1):
+            prefixes.add(scope[:length])
+    return prefixes

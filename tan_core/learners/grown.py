@@ -1,27 +1,27 @@
-"""Grow terms over pairs, triples and quadruples, chosen by how much they improve classification.
+"""Grow terms over pairs and longer scopes, chosen by how much they improve classification.
 
 Each round extends the scopes in use by one attribute, screens the extensions on the residuals of
 the sample, counts the most promising on all rows, and adds those whose held-out terms would lower
-the loss by more than chance does.
+the loss by more than chance does. Where that gains little over `tan`'s tree, the two are averaged.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
 from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
 
-from ..conditionals import Conditional
 from ..counts import Scope
 from ..dependence import Dependence
 from ..graph import ranked
 from ..model import Member
 from ..options import Options
-from ..schema import CLASS
 from ..softmax_fit import Terms
-from ..weighted import WeightedTerms, weigh, weighted_member
+from ..weighted import WeightedTerms, weigh
+from .mixture import Fit, mix
+from .plain_tree import fit_tree, share_of_tree
 from .screening import SCREENED_SCOPES, screen
 
 # A greedy search follows its early luck. Averaging growths that each see their own random share
@@ -32,7 +32,8 @@ CONSIDERED_SHARE = 0.5
 MANY_ROWS = 500_000
 
 # Limits on the model's size. Each attribute multiplies a table's cells and thins their counts.
-MAX_ORDER = 4  # attributes in a term
+USUAL_ORDER = 4  # attributes in a term, unless they have so few levels that...
+LONG_SCOPE_LEVELS = 128  # ...no more combinations than this arise: up to seven flags
 TERM_CELLS = 2**17  # in one term's table
 GROWTH_CELLS = 3_000_000  # in all the joint tables of one growth
 
@@ -48,8 +49,10 @@ LEAST_PROGRESS = 5e-4  # a round that removes a smaller share of the loss is the
 ADDED_IN_ROUND = 16
 # A scope that was just counted waits this many rounds, to give others a turn.
 RESTING_ROUNDS = 2
-# Lighter than the ridge on a network's terms, since these have had to show their worth.
-RIDGE = 3.0
+# As in ridge regression, the penalty should grow with the noise. It is this number times the share
+# of the class shares' loss that is still unexplained: firm on noisy labels, light on exact rules.
+RIDGE = 8.0
+LEAST_UNEXPLAINED = 0.05  # some ridge must stay when the classes can be separated
 # Gradient squared over curvature, about a squared z-score. A leap extends a scope that is not in
 # use; there are many more of those, so chance alone takes them further.
 LEAST_GAIN = 4.0
@@ -63,21 +66,26 @@ def learn(dependence: Dependence, options: Options, resampled: bool) -> Member:
     growths = 1 if is_large else min(GROWTHS, options.max_terms)
     singles: list[Scope] = [(attribute,) for attribute in dependence.attributes]
     terms = weigh(singles, counts, resampled, room=max(options.max_terms // GROWTHS, 1))
-    terms.interaction_ridge = RIDGE
     start = terms.solution
 
-    weights: defaultdict[Scope, float] = defaultdict(float)
-    intercepts = np.zeros_like(start.intercepts)
-    text_weights = np.zeros_like(terms.text_weights)
+    fits = []
+    in_use = set(singles)
     for seed in range(growths):
-        terms.scopes = list(singles)
-        terms.solution = start
-        _grow_once(terms, dependence.attributes, np.random.default_rng(seed), is_large, weights)
-        for scope, weight in zip(terms.scopes, terms.solution.weights.tolist(), strict=True):
-            weights[scope] += weight / growths
-        intercepts += terms.solution.intercepts / growths
-        text_weights += terms.text_weights / growths
-    return weighted_member(terms.tables, weights, np.append(0.0, intercepts), text_weights)
+        terms.restart(singles, start)
+        _grow_once(terms, dependence.attributes, np.random.default_rng(seed), is_large, in_use)
+        fits.append(Fit.of(terms))
+        in_use.update(terms.scopes)
+    shares = [1 / growths] * growths
+
+    spare_terms = options.max_terms - (len(in_use) - len(singles))
+    if not is_large:  # on so many rows, growth misses little that the tree would add
+        terms.restart(singles, start)
+        tree = fit_tree(terms, dependence, options, spare_terms, in_use)
+        if tree is not None:
+            of_tree = share_of_tree(tree, fits)
+            shares = [(1 - of_tree) / growths] * growths + [of_tree]
+            fits.append(tree)
+    return mix(terms.tables, fits, shares)
 
 
 def _grow_once(
@@ -95,6 +103,8 @@ def _grow_once(
     most_counted = COUNTED_IN_ROUND // 2 if is_large else COUNTED_IN_ROUND
     rests_until: dict[Scope, int] = {}
     for round_number in range(ROUNDS):
+        unexplained = terms.solution.log_loss / terms.prior_loss
+        terms.interaction_ridge = RIDGE * max(unexplained, LEAST_UNEXPLAINED)
         used_cells = sum(terms.counts.cells(scope) for scope in terms.scopes if len(scope) > 1)
         spare_cells = GROWTH_CELLS - used_cells
         candidates = _extensions(terms, attributes, min(spare_cells, TERM_CELLS))
@@ -114,7 +124,7 @@ def _grow_once(
             terms.add(scope, values)
         terms.refit(tolerance=ROUND_TOLERANCE)
         terms.drop_idle()
-        _forget(terms, candidates, [*terms.scopes, *earlier])
+        terms.forget(candidates, [*terms.scopes, *earlier])
         if loss_before - terms.solution.loss < LEAST_PROGRESS * loss_before:
             break
     terms.refit()
@@ -133,9 +143,14 @@ def _extensions(terms: WeightedTerms, attributes: Sequence[int], most_cells: int
     found: list[Scope] = []
 
     def extend(scope: Scope) -> None:
-        if len(scope) >= MAX_ORDER or scope[0] in monotonic:
+        if scope[0] in monotonic:
             return
         most_levels = most_cells // terms.counts.cells(scope)
+        if len(scope) >= USUAL_ORDER:
+            combinations = math.prod(sizes[attribute] for attribute in scope)
+            most_levels = min(most_levels, LONG_SCOPE_LEVELS // combinations)
+        if most_levels < 2:
+            return
         for attribute in partners:
             if 1 < sizes[attribute] <= most_levels and attribute not in scope:
                 members = frozenset((*scope, attribute))
@@ -174,7 +189,7 @@ def _choose(
         gradient = np.einsum("kn,kn->", values, residuals)
         weighted = values * probabilities
         variance = np.einsum("kn,kn->n", weighted, values) - weighted.sum(axis=0) ** 2
-        curvature = (variance * terms.problem.row_weights).sum() + RIDGE
+        curvature = (variance * terms.problem.row_weights).sum() + terms.interaction_ridge
         return max(gradient, 0) ** 2 / curvature, values  # a joint term's weight is never negative
 
     best: list[tuple[float, Scope, Terms]] = []
@@ -192,22 +207,3 @@ def _choose(
             chosen.append((scope, values))
             spare_cells -= cells
     return chosen
-
-
-def _forget(terms: WeightedTerms, tried: Sequence[Scope], used: Sequence[Scope]) -> None:
-    """Free the joint tables of scopes that were tried, unless a term in use leans on them."""
-    needed = _prefixes(used, shortest=0)
-    needed_counts = {tuple(sorted(scope)) for scope in needed}
-    for scope in _prefixes(tried, shortest=2) - needed:
-        terms.tables.fitted.pop(Conditional(CLASS, scope), None)
-        ascending = tuple(sorted(scope))
-        if ascending not in needed_counts:
-            terms.counts.known.pop(ascending, None)
-
-
-def _prefixes(scopes: Sequence[Scope], shortest: int) -> set[Scope]:
-    prefixes = set()
-    for scope in scopes:
-        for length in range(shortest, len(scope) + 1):
-            prefixes.add(scope[:length])
-    return prefixes

@@ -5,9 +5,11 @@ import polars as pl
 import pytest
 
 import tan_pipelines as tan
+from tan_core.learners.mixture import Fit
+from tan_core.learners.plain_tree import share_of_tree
 from tan_core.sample import draw
 from tan_core.softmax_fit import Penalty, SoftmaxProblem
-from tests.support import assert_close, shared, split
+from tests.support import assert_close, cli, shared, split
 
 both_kinds = pytest.mark.parametrize("kind", ["tan", "grown"])
 
@@ -111,3 +113,57 @@ def test_by_default_the_weather_table_gets_the_textbook_answer():
     model = tan.fit(shared("oracles/weather/train.csv"), "class")
     day = {"outlook": "sunny", "temperature": "hot", "humidity": "high", "wind": "weak"}
     assert model.predict_one(day)["no"] > 0.5
+
+
+def longest_scope(model):
+    return max(len(factor.scope) for factor in model.trained.model.factors())
+
+
+def test_a_rule_over_six_flags_gets_a_longer_scope_that_is_stored_and_audited(tmp_path):
+    frame = noise(6000, 8, 2)
+    x = [pl.col(f"x{i}") == "1" for i in range(6)]
+    frame = frame.with_columns(y=x[0] & x[1] & (x[2] ^ (x[3] & (x[4] ^ x[5]))))
+    frame[:4000].write_parquet(tmp_path / "rows.parquet")
+    cli("train", tmp_path / "rows.parquet", "--target=y", "--kind=grown", "--model", tmp_path / "m")
+    cli("audit", "--source", tmp_path / "rows.parquet", "--model", tmp_path / "m")
+    model = tan.load(tmp_path / "m")
+    assert 4 < longest_scope(model) <= 7
+    assert model.evaluate(frame[4000:])["log_loss"] < 0.01
+
+
+def test_columns_of_many_levels_are_joined_four_at_most():
+    frame = noise(6000, 6, 3)
+    frame = frame.with_columns(y=pl.sum_horizontal(pl.exclude("y") == "1") == 2)
+    assert longest_scope(tan.fit(frame, "y", kind="grown")) == 4
+
+
+def weak_pairs(rows, seed):
+    """Twenty pairs of flags, each of which agrees a little more often in one class."""
+    random = np.random.default_rng(seed)
+    y = random.integers(0, 2, rows)
+    columns = {"y": y}
+    for pair in range(20):
+        first = random.integers(0, 2, rows)
+        differs = random.random(rows) < np.where(y, 0.42, 0.58)
+        columns |= {f"a{pair}": first, f"b{pair}": first ^ differs}
+    return pl.DataFrame(columns).cast(pl.String)
+
+
+def test_the_mean_with_the_tree_beats_growth_alone_on_many_weak_pairs(monkeypatch):
+    train, test = weak_pairs(600, seed=0), weak_pairs(5000, seed=1)
+    mixed = tan.fit(train, "y", kind="grown").evaluate(test)["log_loss"]
+    monkeypatch.setattr("tan_core.learners.plain_tree.MOST_SHARE", 0.0)
+    assert mixed < tan.fit(train, "y", kind="grown").evaluate(test)["log_loss"] - 0.005
+
+
+@pytest.mark.parametrize(("tree_loss", "share"), [(90, 0.6), (100, 0.6), (104, 0.3), (200, 0)])
+def test_the_trees_share_falls_as_growth_gains_more_for_each_term(tree_loss, share):
+    growth = Fit({(0,): 1.0, (0, 1): 1.0, (0, 2): 1.0}, np.zeros(1), np.zeros(0), 100.0)
+    tree = Fit({(0,): 1.0}, np.zeros(1), np.zeros(0), tree_loss)
+    assert share_of_tree(tree, [growth]) == pytest.approx(share)
+
+
+@pytest.mark.parametrize("most", [1, 5, 12])
+def test_the_tree_keeps_within_max_terms(most):
+    model = tan.fit(weak_pairs(600, seed=0), "y", kind="grown", max_terms=most)
+    assert sum(len(factor.scope) > 1 for factor in model.trained.model.factors()) <= most
