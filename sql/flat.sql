@@ -1,4 +1,4 @@
--- The files' lists, laid out as rows. This is the only part of the audit that needs DuckDB: the
+-- The files' lists, laid out as rows. Only this step needs DuckDB: the
 -- views and checks are plain SQL over these and the files' other columns.
 
 -- A scope is one count table: some attributes and the class, counted in one bag of rows.

@@ -89,7 +89,7 @@ class LocalRows:
             hashes = hasher(codes[:-1])
             for position in np.unique(owners).tolist():
                 own = owners == position
-                part = Contents.of(schema, hashes[own], codes[-1, own], weights[own])
-                part.hash_sum += int(has_unknown[own].sum())  # no trained row was like these
-                contents[position].add(part)
+                more = Contents.of(schema, hashes[own], codes[-1, own], weights[own])
+                more.hash_sum += int(has_unknown[own].sum())  # no trained row was like these
+                contents[position].add(more)
         return contents

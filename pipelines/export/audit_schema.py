@@ -35,8 +35,11 @@ HABITS = {
     "postgres": Habits(
         whole_quotient="a / b",
         after_loading="ANALYZE {}",
-        # Compiling these long queries takes more time than running them.
-        session=("SET client_encoding = 'UTF8'", "SET jit = off"),
+        session=(
+            "SET client_encoding = 'UTF8'",
+            "SET client_min_messages = warning",  # no notice that there is nothing to drop
+            "SET jit = off",  # these queries are long to compile, and their tables small
+        ),
         has_transactions=True,
     ),
     "sqlite": Habits(
