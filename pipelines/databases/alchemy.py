@@ -36,6 +36,7 @@ _SQLGLOT_NAMES = {
 _PLACE = re.compile(
     r"(?:^|;)\s*((?:server|host|port|unix_socket|dsn|database|catalog|schema)=[^;]*)", re.IGNORECASE
 )
+_IN_BRACES = re.compile(r"\{(?:[^}]|\}\})*\}")  # how ODBC quotes a password
 
 
 class Alchemy(RowDatabase):
@@ -60,11 +61,10 @@ class Alchemy(RowDatabase):
         """The kind, host, port and database."""
         with self.naming_errors():
             url = sqlalchemy().make_url(self.address.resolved)
-        settings = [str(url.query.get("odbc_connect", ""))]
-        settings += [
-            f"{name}={value}" for name, value in sorted(url.query.items()) if name != "odbc_connect"
-        ]
-        places = _PLACE.findall(re.sub(r"\{(?:[^}]|\}\})*\}", "", ";".join(settings)))
+        settings = []
+        for name, value in sorted(url.query.items()):
+            settings.append(str(value) if name == "odbc_connect" else f"{name}={value}")
+        places = _PLACE.findall(_IN_BRACES.sub("", ";".join(settings)))
         server = f"{url.host or ''}:{url.port or ''}"
         return ";".join([f"{url.get_backend_name()}://{server}/{url.database or ''}", *places])
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 
@@ -194,3 +194,9 @@ def select_each(expressions: Sequence[str], sql: str) -> str:
     for position, expression in enumerate(expressions):
         columns.append(f"{expression} AS tan_column_{position}")
     return f"SELECT {', '.join(columns)} FROM ({sql}) AS t"
+
+
+def as_tuples(rows: pa.Table | pa.RecordBatch) -> list[tuple[Any, ...]]:
+    """Rows as Python's values, even if their columns share a name."""
+    columns = [column.to_pylist() for column in rows.columns]
+    return list(zip(*columns, strict=True))

@@ -50,9 +50,6 @@ class ChdbFolder(ClickHouse):
 
     def fetch(self, connection: Any, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
         """clickhouse-connect would hold all the rows of a query in memory."""
-        if sql.startswith(("DESCRIBE", "SHOW", "EXPLAIN")):  # chdb streams only queries
-            yield from super().fetch(connection, sql, rows)
-            return
         with closing(require("chdb", "chdb").connect(self.path)) as engine:
             for name, value in LONG_QUERIES.items():
                 engine.query(f"SET {name} = {value}")

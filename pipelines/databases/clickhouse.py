@@ -11,7 +11,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pyarrow as pa
 
 from ..runtime.extras import require
-from .base import DECLARED, select_each
+from ..runtime.log import logged
+from .base import DECLARED, as_tuples, select_each
 from .clickhouse_dialect import DIALECT
 from .clickhouse_transaction import ClickHouseTransaction, bare_type, database_of
 from .connected import Connected
@@ -63,6 +64,10 @@ class ClickHouse(Connected):
     def fetch(self, connection: Any, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
         with connection.query_arrow_stream(sql, use_strings=True) as batches:
             yield from batches
+
+    def rows_on(self, connection: Any, sql: str) -> list[tuple[Any, ...]]:
+        with self.naming_errors():
+            return as_tuples(connection.query_arrow(logged(sql), use_strings=True))
 
     def may_pass(self, error: Exception) -> bool:
         is_connection = type(error).__name__ in ("OperationalError", "StreamFailureError")

@@ -14,7 +14,7 @@ from tan_core.errors import TanError, Unavailable
 
 from ..runtime.log import logged
 from ..runtime.secrets import Address
-from .base import Database
+from .base import Database, as_tuples
 from .lease import Lease
 from .plain_types import plain_type
 from .staging import StagingTransaction
@@ -99,8 +99,7 @@ class Connected(Database):
         rows: list[tuple[Any, ...]] = []
         with self.naming_errors():
             for batch in self.fetch(connection, logged(sql), SMALL_BATCH_ROWS):
-                columns = [column.to_pylist() for column in batch.columns]
-                rows += zip(*columns, strict=True)
+                rows += as_tuples(batch)
         return rows
 
     def holds(self, arrow_type: pa.DataType) -> bool:
@@ -195,9 +194,11 @@ class Connected(Database):
         except (TanError, MemoryError):
             raise
         except Exception as error:
-            kind = Unavailable if isinstance(error, OSError) or self.may_pass(error) else TanError
+            message = f"{self}: {self.address.redact(error)[:LONGEST_MESSAGE]}"
             # The driver's own error may quote the password, so it is not chained.
-            raise kind(f"{self}: {self.address.redact(error)[:LONGEST_MESSAGE]}") from None
+            if isinstance(error, OSError) or self.may_pass(error):
+                raise Unavailable(f"{message} (this may pass: run again)") from None
+            raise TanError(message) from None
 
     def _discard(self, connection: Any) -> None:
         with suppress(Exception):  # a broken one must not hide the error that broke it

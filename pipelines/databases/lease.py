@@ -2,7 +2,7 @@
 
 A run makes its ticket and then lists the others. It holds the lock if there are none, so two runs
 never both do. A ticket that stays for too long is that of a dead run, and is dropped.
-Each run goes by its own clock, and no query needs a cluster or warehouse to be running.
+Each run goes by its own clock.
 """
 
 from __future__ import annotations

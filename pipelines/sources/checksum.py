@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from ..databases.base import as_tuples
+
 MODULUS = 2**64
 
 
@@ -34,8 +36,7 @@ class Checksum:
     @classmethod
     def of_rows(cls, table: pa.Table) -> Checksum:
         """From whole rows, for a database that cannot hash them itself."""
-        columns = [column.to_pylist() for column in table.columns]
         hash_sum = 0
-        for row in zip(*columns, strict=True):
+        for row in as_tuples(table):
             hash_sum += xxhash.xxh3_64_intdigest(repr(row).encode())
         return cls(table.num_rows, hash_sum % MODULUS)

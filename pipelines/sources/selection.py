@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..databases.base import Database, DeclaredType, select_each
+from ..databases.base import Database, DeclaredType, as_tuples, select_each
 from .batches import regroup
 from .checksum import Checksum
 
@@ -99,7 +99,7 @@ class Selection:
         listed = []
         width = len(fields)
         for batch in database.stream_as(sql, LISTING_BATCH_ROWS, result_fields):
-            for row in zip(*(array.to_pylist() for array in batch.columns), strict=True):
+            for row in as_tuples(batch):
                 values = dict(zip(columns, row[:width], strict=True))
                 conditions = map(self._has_value, fields, row[:width], row[width : 2 * width])
                 hash_sum = row[-1] if row_hash else None

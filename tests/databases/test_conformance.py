@@ -242,9 +242,11 @@ def scored_twice(engine):
         publish(output, 2, p_new=[0.5] * ROWS)
 
 
+# One of each way to write. Spark shares ClickHouse's journal, and is too slow for this.
+@pytest.mark.parametrize(
+    "engine", ["duckdb", "sqlite", "mariadb", "clickhouse", "snowflake"], indirect=True
+)
 def test_a_run_stopped_at_any_statement_leaves_whole_partitions(engine, scored_twice, short_lease):
-    if engine.name == "spark":
-        pytest.skip("too slow: it shares ClickHouse's journal, and is really killed below")
     served = {1, 2}
     for number in count():
         output = score_table(engine.url)
