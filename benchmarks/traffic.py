@@ -1,4 +1,4 @@
-"""Runs a `tan` command, then prints how many scans it asked of a database, and the bytes fetched."""
+"""Runs a `tan` command, then prints the scans it asked of a database and the bytes fetched."""
 
 from __future__ import annotations
 

@@ -19,6 +19,11 @@ _TYPES: dict[Family, str] = {
 class ClickHouseDialect(LoopDialect):
     """See `Dialect` for what each method gives."""
 
+    calendar_fields = {
+        "hour": ("toHour({})", 0),
+        "weekday": ("toDayOfWeek({})", 1),
+        "month": ("toMonth({})", 1),
+    }
     double = "Nullable(Float64)"
     integer = "Nullable(Int64)"
     most_cases = None  # `transform` uses a hash table

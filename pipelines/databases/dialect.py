@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
+from tan_core.calendar import Part
 from tan_core.spellings import FRACTION, MOMENT, MOMENT_LENGTH
 
 from .syntax import Syntax
@@ -42,6 +43,12 @@ class Dialect(Syntax, ABC):
     """
 
     greatest = "greatest"
+    # How to take each part of a time, and its value for midnight, Monday or January.
+    calendar_fields: Mapping[Part, tuple[str, int]] = {
+        "hour": ("CAST(extract(hour FROM {}) AS INTEGER)", 0),
+        "weekday": ("CAST(extract(isodow FROM {}) AS INTEGER)", 1),
+        "month": ("CAST(extract(month FROM {}) AS INTEGER)", 1),
+    }
     integer = "BIGINT"
     real_literal = "{}"  # a number that must not be taken for a decimal
     # Set where a query's own named subqueries would otherwise hide a table of the same name.
@@ -157,6 +164,11 @@ class Dialect(Syntax, ABC):
     def date(self, timestamp: str) -> str:
         """The day of what `timestamp` gives."""
         return f"CAST({timestamp} AS DATE)"
+
+    def calendar_part(self, part: Part, moment: str) -> str:
+        """`calendar.part_levels` of what `timestamp` or `date` gives; NULL off the calendar."""
+        field, first = self.calendar_fields[part]
+        return f"({field.format(moment)} - {first})"
 
     @abstractmethod
     def canonical_text(self, column: str) -> str:

@@ -18,6 +18,11 @@ _NO_LIMIT = 2**63 - 1
 class MySQLDialect(GlotDialect):
     """See `Dialect` for what each method gives."""
 
+    calendar_fields = {
+        "hour": ("hour({})", 0),
+        "weekday": ("weekday({})", 0),
+        "month": ("month({})", 1),
+    }
     integer = "SIGNED"
     ignores_name_case = True
     most_named_queries = 64

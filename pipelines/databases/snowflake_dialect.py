@@ -19,6 +19,11 @@ _TYPES: dict[Family, str] = {
 class SnowflakeDialect(GlotDialect):
     """See `Dialect` for what each method gives."""
 
+    calendar_fields = {
+        "hour": ("hour({})", 0),
+        "weekday": ("dayofweekiso({})", 1),
+        "month": ("month({})", 1),
+    }
     space = f"[{''.join(map(chr, SPACES))}]"  # its patterns have no escapes for code points
     types = _TYPES
 

@@ -23,6 +23,11 @@ _VARIABLE = "${"  # Spark replaces ${name} anywhere in a query, before it parses
 class SparkDialect(LoopDialect):
     """See `Dialect` for what each method gives."""
 
+    calendar_fields = {
+        "hour": ("hour({})", 0),
+        "weekday": ("weekday({})", 0),
+        "month": ("month({})", 1),
+    }
     ignores_name_case = True
     types = _TYPES
 

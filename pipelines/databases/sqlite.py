@@ -22,6 +22,11 @@ _INFINITY = "9e999"
 class SQLiteDialect(Dialect):
     """See `Dialect` for what each method gives."""
 
+    calendar_fields = {
+        "hour": ("strftime('%H', {})", 0),
+        "weekday": ("(strftime('%w', {}) + 6) % 7", 0),
+        "month": ("strftime('%m', {})", 1),
+    }
     name = "sqlite"
     double = "REAL"
     greatest = "max"

@@ -44,13 +44,16 @@ def amount_expression(kind: ColumnType, column: str, dialect: Dialect) -> str:
 def bin_expression(variable: Variable, amount: str, dialect: Dialect, unobserved: str) -> str:
     """`Variable.bin_code` of a column that holds an `amount_expression`."""
     edges = variable.edges or ()
+    null = str(variable.null_code) if variable.has_null else unobserved
+    if variable.part:
+        return f"coalesce({dialect.calendar_part(variable.part, amount)}, {null})"
     if variable.type in TEMPORAL:
         is_missing = f"{amount} IS NULL"
         bounds = [dialect.literal(match_key(variable.format_edge(edge))) for edge in edges]
     else:
         is_missing = dialect.is_missing_real(amount)
         bounds = [dialect.number(edge) for edge in edges]
-    cases = [f"WHEN {is_missing} THEN {variable.null_code if variable.has_null else unobserved}"]
+    cases = [f"WHEN {is_missing} THEN {null}"]
     for stored, code in variable.float32_codes.items():
         cases.append(f"WHEN {amount} = {dialect.number(stored)} THEN {code}")
     for code, bound in enumerate(bounds):

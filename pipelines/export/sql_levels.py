@@ -32,7 +32,7 @@ def level_queries(
     levels = list(kept)
     tables = _CodeTables(dialect)
     for number, variable in variables.items():
-        column = dialect.column("source", variable.name)
+        column = dialect.column("source", variable.column)
         value = f"c{number}"
         unobserved = str(variable.size) if with_codes else "NULL"
         if variable.edges is not None:

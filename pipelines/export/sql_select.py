@@ -136,7 +136,7 @@ def _refuse_what_cannot_run(
 def _refuse_case_twins(trained: Trained, keys: Sequence[str], dialect: Dialect) -> None:
     schema = trained.model.schema
     settings = trained.settings
-    read = [*keys, *(schema.names[attribute] for attribute in trained.model.used)]
+    read = [*keys, *schema.columns(trained.model.used)]
     others = [schema.target.name, *trained.summary.dropped, *settings.exclude, *settings.key]
     spellings = defaultdict(set)
     for name in (*read, *schema.names, *others, *trained.lineage.columns):
