@@ -16,6 +16,7 @@ from .config.scores import MonitorSettings, ScoreSettings, VerifySettings
 from .registry.folder import Registry
 from .runtime.progress import stage
 from .sources.opening import is_location, open_source
+from .training.choosing import choose_kind
 from .training.fit import fit_source
 
 Path = str | os.PathLike[str]
@@ -35,7 +36,8 @@ def fit(data: Any, target: str | int, **options: Unpack[keywords.FitKeywords]) -
     settings = FitSettings.parse(_given(data, options, target=target))
     settings.refuse_unused([settings.kind])
     with open_source(settings, data, settings.expected_columns) as source, stage("training"):
-        return Classifier(fit_source(source, settings))
+        settings, notes = choose_kind(source, settings)
+        return Classifier(fit_source(source.with_notes(notes), settings))
 
 
 def load(model: Path, version: str | None = None) -> Classifier:

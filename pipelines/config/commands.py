@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from .base import Settings, Text
-from .learning import KindName, LearnSettings
+from .learning import AUTO, KindName, LearnSettings
 from .source import SourceSettings
 
 
@@ -36,18 +36,14 @@ class FitSettings(SourceSettings, LearnSettings):
             raise ValueError("text cannot be counted in_warehouse: exclude it, or train locally")
         if self.in_warehouse and self.bags > 1:
             raise ValueError("bags need every row, so they cannot be drawn in_warehouse")
+        if self.in_warehouse and self.kind == AUTO:
+            raise ValueError("kind auto takes folds, which cannot be counted in_warehouse")
         return self
 
     @property
     def days_left_out(self) -> int | None:
         """How many days, up to `as_of`, are too recent to be learned from."""
         return self.label_lag
-
-    @property
-    def wanted_columns(self) -> set[str]:
-        """Those that a setting names, and that are therefore never dropped as identifiers."""
-        named = {*self.include, *self.categorical, *self.column_bins, *self.monotonic}
-        return named | {self.root} if self.root else named
 
     @property
     def expected_columns(self) -> list[str]:
@@ -137,6 +133,8 @@ class EvaluateSettings(FitSettings):
     def _one_scheme(self) -> Self:
         if self.group and self.time:
             raise ValueError("give group or time, not both")
+        if AUTO in (self.kind, *self.kinds, *self.tune.get("kind", ())):
+            raise ValueError("kind auto is for training: name the kinds to compare")
         if self.in_warehouse:
             raise ValueError("folds cannot be counted in_warehouse: train with a holdout instead")
         if self.half_life:

@@ -32,10 +32,13 @@ WeightType = Literal["auto", "counts", "importance"]
 # Without weights, nothing holds back a table of many thin cells, so bins are coarser.
 GENERATIVE_BINS = 4
 
+AUTO = "auto"  # no kind itself: training replaces it with the best of these
+AUTO_KINDS = ("nb", "tan", "kdb", "grown")
+
 if TYPE_CHECKING:
     KindName = str
 else:
-    KindName = Literal[tuple(KINDS)]
+    KindName = Literal[(*KINDS, AUTO)]
 
 
 def _one_error_for_bins(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
@@ -87,7 +90,9 @@ class ColumnSettings(Settings):
     target: Text = Field(description="The column to predict, by name or position (-1 is the last).")
     key: Names = Field([], description="A column that identifies rows and is copied to scores.")
     exclude: Names = Field([], description="A column to leave out.")
-    include: Names = Field([], description="A column to keep although it looks like an identifier.")
+    include: Names = Field(
+        [], description="A column to keep as it is: an identifier, or a time's range."
+    )
     categorical: Names = Field([], description="A column whose numbers are codes, not amounts.")
     weight: Text | None = Field(None, description="A column of row weights or counts.")
     weight_type: WeightType = Field(
@@ -102,7 +107,7 @@ class ColumnSettings(Settings):
 class LearnSettings(ColumnSettings):
     """All that decides the model, given the rows."""
 
-    kind: KindName = Field("tan", description="The kind of model.")
+    kind: KindName = Field("tan", description="The kind of model; auto picks by validation.")
     estimator: Estimator | None = Field(
         None, description="How tables are estimated. Default: by kind, or laplace with alpha."
     )
@@ -182,7 +187,7 @@ class LearnSettings(ColumnSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        estimators = KINDS[self.kind].estimators
+        estimators = self._estimators
         if self.estimator not in (None, *estimators):
             allowed = " or ".join(estimators)
             raise ValueError(f"kind {self.kind} works only with the {allowed} estimator")
@@ -224,11 +229,21 @@ class LearnSettings(ColumnSettings):
         return found
 
     @property
+    def wanted_columns(self) -> set[str]:
+        """Those that a setting names, and that are therefore never dropped as identifiers."""
+        named = {*self.include, *self.categorical, *self.column_bins, *self.monotonic}
+        return named | {self.root} if self.root else named
+
+    @property
+    def _estimators(self) -> tuple[Estimator, ...]:
+        return KINDS[AUTO_KINDS[0] if self.kind == AUTO else self.kind].estimators
+
+    @property
     def chosen_estimator(self) -> Estimator:
         """`alpha` alone implies laplace, as no other estimator adds a count."""
         if self.estimator:
             return self.estimator
-        estimators = KINDS[self.kind].estimators
+        estimators = self._estimators
         if "alpha" in self.model_fields_set and "laplace" in estimators:
             return "laplace"
         return estimators[0]

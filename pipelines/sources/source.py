@@ -96,6 +96,10 @@ class Source:
         files = [Partition(each.name.rpartition("/")[2], (each,)) for each in self.fragments]
         return replace(self, partitions=tuple(files))
 
+    def with_notes(self, notes: Sequence[str]) -> Source:
+        """The source with more remarks."""
+        return replace(self, notes=(*self.notes, *notes))
+
     def with_fragments(self, change: Callable[[Fragment], Fragment | None]) -> Source:
         """The source with each fragment replaced; None drops one."""
         partitions = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -66,11 +67,18 @@ class _Candidate:
 def evaluate(settings: EvaluateSettings, data: Any = None, baseline: bool = True) -> dict[str, Any]:
     """The report of `tan evaluate`. `baseline` adds naive Bayes to the kinds compared."""
     with open_source(settings, data, settings.expected_columns) as source:
-        settings = _with_real_names(settings, source)
-        base, roles = resolve(settings.only(FitSettings), source)
-        choices = _choices(settings, base, baseline)
-        tried = [_settings_of(choice, base) for choice in choices]
-        folds, unlabelled = deal(source, roles, settings)
+        return compare(source, settings, baseline)
+
+
+def compare(
+    source: Source, settings: EvaluateSettings, baseline: bool, enough_rows: float = math.inf
+) -> dict[str, Any]:
+    """`evaluate` on an open source. No further fold is tested once `enough_rows` have been."""
+    settings = _with_real_names(settings, source)
+    base, roles = resolve(settings.only(FitSettings), source)
+    choices = _choices(settings, base, baseline)
+    tried = [_settings_of(choice, base) for choice in choices]
+    folds, unlabelled = deal(source, roles, settings)
     cache = CountCache()
     everything = Corpus(folds, roles, base, cache)
     profile = everything.profile()
@@ -91,6 +99,8 @@ def evaluate(settings: EvaluateSettings, data: Any = None, baseline: bool = True
         models = _fit_all(Corpus(training, everything.roles, base, cache), candidates, overall)
         for candidate, trained in zip(candidates, models, strict=True):
             candidate.test(trained, folds[test], target)
+        if candidates[0].pooled.unweighted_rows >= enough_rows:
+            break
 
     results = [_result(candidate, target) for candidate in candidates]
     sign = -1 if settings.metric in HIGHER_IS_BETTER else 1

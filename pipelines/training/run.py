@@ -14,6 +14,7 @@ from tan_core.errors import CheckFailed
 
 from ..audit.checks import audit_files, require_passed
 from ..config.commands import FitSettings, TrainSettings
+from ..config.learning import AUTO
 from ..counting.cache import CountCache
 from ..counting.corpus import Corpus
 from ..encoding.roles import Roles
@@ -31,6 +32,7 @@ from ..sources.holdout import Holdout
 from ..sources.in_warehouse import stored_types
 from ..sources.opening import open_source
 from ..sources.source import Source
+from .choosing import choose_kind
 from .fit import Fitting, count_stage, from_source, learn_stage, open_corpus, profile_stage
 from .gates import check_gates
 from .resolve import resolve
@@ -94,6 +96,10 @@ def train(
         log = stack.enter_context(registry.writing())
         current = registry.readable_manifest(registry.current() or "none")
         holdout = _holdout(settings, resolved, source, current)
+        if resolved.kind == AUTO:
+            choosing = partial(choose_kind, holdout.training_rows(source), resolved)
+            resolved, notes = step("choose kind", choosing)
+            source = source.with_notes(notes)
         cache = CountCache(registry.root / "cache")
         run = _Run(settings, resolved, roles, source, holdout, registry, current, cache)
 
