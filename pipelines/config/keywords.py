@@ -53,7 +53,7 @@ class FitKeywords(SourceKeywords, total=False):
     exclude: str | Sequence[str]
     """A column to leave out."""
     include: str | Sequence[str]
-    """A column to keep although it looks like an identifier."""
+    """A column to keep as it is: an identifier, or a time's range."""
     categorical: str | Sequence[str]
     """A column whose numbers are codes, not amounts."""
     weight: str | None
@@ -68,8 +68,8 @@ class FitKeywords(SourceKeywords, total=False):
     """A word to ignore, or 'english' for a built-in list."""
     min_token_length: int
     """Ignore shorter words."""
-    kind: Literal["nb", "tan", "spode", "aode", "kdb", "multinet", "bn", "grown"]
-    """The kind of model."""
+    kind: Literal["nb", "tan", "spode", "aode", "kdb", "multinet", "bn", "grown", "auto"]
+    """The kind of model; auto picks by validation."""
     estimator: Literal["weighted", "backoff", "laplace"] | None
     """How tables are estimated. Default: by kind, or laplace with alpha."""
     alpha: float
