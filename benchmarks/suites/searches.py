@@ -155,7 +155,7 @@ def _speed(bench: Bench) -> list[list[str]]:
             own = [passes.call_count, *cost.cells()[:2], draw.distance(edges)]
             rows.append([name, search, *own, PEER_NAMES[peer], *_peer_cells(draw, result)])
     header = ["network", "search", "passes", "seconds", "CPU seconds", "distance"]
-    header += ["counterpart", "its seconds", "its distance"]
+    header += ["counterpart", "its seconds", "its CPU seconds", "its distance"]
     show(f"Searching {size:,} rows in memory", header, rows)
 
     targets = []
@@ -167,8 +167,8 @@ def _speed(bench: Bench) -> list[list[str]]:
 
 def _peer_cells(draw: Draw, result: Found | None) -> list[Any]:
     if result is None:
-        return [f"over {MOST_SECONDS}", "-"]
-    return [f"{result.seconds:.3g}", draw.distance(result.edges)]
+        return [f"over {MOST_SECONDS}", "-", "-"]
+    return [f"{result.seconds:.3g}", f"{result.cpu_seconds:.3g}", draw.distance(result.edges)]
 
 
 @contextmanager

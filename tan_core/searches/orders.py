@@ -86,23 +86,25 @@ class Ordering:
         self._choose(min(before, position), max(before, position) + 1, moved=node)
 
     def climb(self, patience: int = 1) -> None:
-        """Move each node to its best position, until so many sweeps in a row have gained nothing.
-
-        Among equally good positions it draws one. So it drifts through equivalent networks, from
-        some of which a way leads further up.
-        """
-        space = self._choices.space
+        """Sweep until so many sweeps in a row have gained nothing."""
         idle_sweeps = 0
         while idle_sweeps < patience:
-            idle_sweeps += 1
-            draws = space.random.random(len(self.order)).tolist()
-            for node, draw in zip(space.shuffled(), draws, strict=True):
-                gains = self.gains(node)
-                best = max(gains)
-                tied = [position for position, gain in enumerate(gains) if gain == best]
-                self.move(node, tied[int(draw * len(tied))])
-                if best > 0:
-                    idle_sweeps = 0
+            before = self.score
+            self.sweep()
+            idle_sweeps = 0 if self.score > before else idle_sweeps + 1
+
+    def sweep(self, slack: float = 0.0) -> None:
+        """Move each node to its best position, or to any within `slack` of the best.
+
+        So it drifts through equivalent networks, from some of which a way leads further up.
+        """
+        space = self._choices.space
+        draws = space.random.random(len(self.order)).tolist()
+        for node, draw in zip(space.shuffled(), draws, strict=True):
+            gains = self.gains(node)
+            enough = max(gains) - slack
+            tied = [position for position, gain in enumerate(gains) if gain >= enough]
+            self.move(node, tied[int(draw * len(tied))])
 
     def _own_gains(self, node: int, earlier: list[NodeSet]) -> list[float]:
         """From the last position back, the node's best family can only move down its list."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from ..options import Options
@@ -17,6 +18,10 @@ Proposal = Callable[[Choices, Dag], Dag]
 # Sweeps without a gain before a climb ends. Drifting to the equivalent network from which a move
 # gains can take several steps, each by chance.
 PATIENCE = 10
+# K2 scores equivalent networks a little apart, which would stop that drift. So it climbs again
+# after some sweeps that overlook losses of up to SLACK times the logarithm of the rows.
+LOOSE_SWEEPS = 20
+SLACK = 5
 
 
 def from_each_start(scores: Scores, options: Options, propose: Proposal | None = None) -> Dag:
@@ -60,10 +65,18 @@ def explore(scores: Scores, dags: Sequence[Dag]) -> bool:
 
 def _climb(scores: Scores, choices: Choices, dag: Dag) -> Dag:
     """Move arcs, then nodes in the network's order, then arcs again."""
-    dag = climb_arcs(scores, dag)
+    dag = _reordered(scores, choices, climb_arcs(scores, dag), loose_sweeps=0)
+    if not scores.ties_equivalents:
+        dag = _reordered(scores, choices, dag, LOOSE_SWEEPS)
+    return climb_arcs(scores, dag)
+
+
+def _reordered(scores: Scores, choices: Choices, dag: Dag, loose_sweeps: int) -> Dag:
     ordering = Ordering(choices, parents_first(dag, scores.space.nodes))
+    for _ in range(loose_sweeps):
+        ordering.sweep(SLACK * math.log1p(scores.space.counts.rows))
     ordering.climb(PATIENCE)
-    return climb_arcs(scores, _better(scores, dag, ordering.dag))
+    return _better(scores, dag, ordering.dag)
 
 
 def _better(scores: Scores, dag: Dag, proposed: Dag) -> Dag:

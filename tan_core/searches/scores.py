@@ -43,6 +43,7 @@ class Scores:
         # For each child, the parents that score higher than with any one of them left out.
         self.candidates: list[dict[NodeSet, float]] = [{} for _ in space.nodes]
         self._criterion = options.chosen_score
+        self.ties_equivalents = self._criterion != "k2"
         self._ess = options.ess
         self._rows = space.counts.rows
         self._tables = Tables(space)
