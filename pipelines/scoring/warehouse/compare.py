@@ -105,4 +105,4 @@ class WarehouseScores:
         return select(columns, f"(\n{both_sides}\n) AS sides GROUP BY tan_identity, turn")
 
     def _column(self, name: str) -> str:
-        return f"{SCORES}.{self._dialect.quote(name)}"
+        return self._dialect.column(SCORES, name)

@@ -44,9 +44,9 @@ class Hashes:
         dialect = self._dialect
         fields = self._key_fields(keys)
         for name in ("prediction", "model_version"):
-            fields.append(self._field(dialect.text(f"{relation}.{dialect.quote(name)}")))
+            fields.append(self._field(dialect.text(dialect.column(relation, name))))
         for name in sorted(probabilities):
-            scaled = f"{relation}.{dialect.quote(name)} * {dialect.number(PROBABILITY_PARTS)}"
+            scaled = f"{dialect.column(relation, name)} * {dialect.number(PROBABILITY_PARTS)}"
             parts = dialect.text(f"CAST(floor({scaled}) AS {dialect.integer})")
             fields.append(f"coalesce({dialect.literal(f'{name}=')} || {parts} || '|,', '')")
         return self._hash(fields)

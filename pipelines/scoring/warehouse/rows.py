@@ -60,7 +60,7 @@ class WarehouseRows:
         matched = self._fragment.match([name])
         if name not in matched:
             raise no_such_column(name, self.columns, self._fragment)
-        return f"{SOURCE}.{self.dialect.quote(matched[name])}"
+        return self.dialect.column(SOURCE, matched[name])
 
     def inputs_hash(self, keys: Sequence[str], inputs: Mapping[str, ReadAs]) -> str:
         """SQL for the hash of a row's keys and inputs."""

@@ -70,7 +70,7 @@ class Statements:
         keys = [f"{self._prefix}key_{position}" for position in range(len(scorer.keys))]
         read = dict(zip(keys, map(rows.column, scorer.keys), strict=True))
         read[self._inputs_hash] = rows.inputs_hash(scorer.keys, scorer.inputs)
-        read[self._row_hash] = f"{SOURCE}.{quote(self._row_hash)}"
+        read[self._row_hash] = self._dialect.column(SOURCE, self._row_hash)
         for name in scorer.inputs:
             read[name] = rows.column(name)
         named = [f"{sql} AS {quote(name)}" for name, sql in read.items()]
@@ -81,7 +81,7 @@ class Statements:
         inner_names = [*keys, *names[len(keys) :]]
         columns = []
         for name, inner_name in zip(names, inner_names, strict=True):
-            value = f"tan_scored.{quote(inner_name)}"
+            value = self._dialect.column("tan_scored", inner_name)
             if name == "prediction" and scorer.trained.model.schema.target.type == "integer":
                 value = f"CAST({value} AS {self._dialect.integer})"  # wide enough for later classes
             columns.append(f"{value} AS {quote(name)}")
@@ -101,7 +101,7 @@ class Statements:
         return f"CASE {' '.join(cases)} ELSE {len(edges)} END" if edges else "0"
 
     def _staged(self, name: str) -> str:
-        return f"tan_staged.{self._dialect.quote(name)}"
+        return self._dialect.column("tan_staged", name)
 
 
 def _as_staged(staged: str) -> str:
