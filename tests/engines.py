@@ -4,7 +4,7 @@ import importlib.util
 import json
 import sqlite3
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -216,7 +216,8 @@ class Spark(Engine):
             session.conf.set("spark.sql.session.timeZone", "UTC")
             yield session
         finally:
-            session.client.release_session()
+            with suppress(Exception):  # the server may still be ending the last query
+                session.client.release_session()
             session.client.close()
 
     def run(self, sql):
