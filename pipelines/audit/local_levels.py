@@ -40,7 +40,7 @@ class LocalLevels:
         schema = trained.model.schema
         self._roles = Roles(
             settings.target,
-            schema.names,
+            schema.columns(),
             tuple(settings.text),
             settings.weight,
             trained.lineage.read_as,
@@ -97,7 +97,7 @@ class LocalLevels:
         levels = ["weight"]
         for place, variable in enumerate(self._trained.model.schema.variables):
             if variable.edges is not None:
-                inputs[f"raw{place}"] = table[variable.name]
+                inputs[f"raw{place}"] = table[variable.column]
                 amount = amount_expression(variable.type, f"raw{place}", DIALECT)
                 amounts.append(f"{amount} AS amount{place}")
                 level = bin_expression(variable, f"amount{place}", DIALECT, str(variable.size))

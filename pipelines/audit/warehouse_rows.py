@@ -61,7 +61,7 @@ class WarehouseRows:
         fragments = [self._fragments[name] for name in partitions]
         selection = rows_together(fragments)
         schema = self._trained.model.schema
-        needed = [*schema.names, schema.target.name]
+        needed = [*schema.columns(), schema.target.name]
         if self._trained.settings.weight:
             needed.append(self._trained.settings.weight)
         names = fragments[0].match(needed)

@@ -42,7 +42,9 @@ class TableRows:
         schema = self.trained.model.schema
         variables = {}
         for number, variable in enumerate([*schema.variables, schema.target]):
-            variables[number] = replace(variable, name=self.names.get(variable.name, variable.name))
+            variables[number] = replace(
+                variable, source=self.names.get(variable.column, variable.column)
+            )
         kept = {"tan_partition": self.partition, "own_weight": self._weight()}
         columns = list(kept)
         if is_numbered:

@@ -114,7 +114,7 @@ def _selected(trained: Trained, dialect: Dialect, query: str, partition_by: Sequ
     if not stored_names:
         return query
     schema = trained.model.schema
-    needed = [*schema.names, schema.target.name, *partition_by, *_hashed_columns(trained)]
+    needed = [*schema.columns(), schema.target.name, *partition_by, *_hashed_columns(trained)]
     if settings.weight:
         needed.append(settings.weight)
     columns = []
