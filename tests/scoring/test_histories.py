@@ -264,7 +264,7 @@ class WarehouseLife(Life):
 
     def __init__(self, make_output, played):
         super().__init__(make_output, played)
-        self.source, self.modes, self.runs = "days", [True], 0
+        self.source, self.modes, self.runs = "days", [True, False, True], 0
 
     @rule(modes=st.lists(st.booleans(), min_size=1, max_size=3))
     def the_next_runs_take_turns(self, modes):
