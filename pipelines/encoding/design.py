@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import cast
@@ -22,6 +22,7 @@ from tan_core.text import TextFactor
 from ..config.learning import LearnSettings
 from ..sources.arrays import DAY, FIRST_DAY, LAST_DAY
 from .arrow import read_number
+from .calendar_parts import calendar_parts
 from .identifiers import why_an_identifier, why_unusable
 from .profile import ColumnProfile, Profile
 from .roles import Roles
@@ -69,8 +70,7 @@ def design(
     `copies` is how often each independent row was counted."""
     target = design_target(profile, roles.target, settings)
     result = Design(Schema(target, ()), (), {}, earlier, copies)
-    wanted = {*settings.include, *settings.categorical, *settings.column_bins, settings.root}
-    wanted.update(settings.monotonic)
+    wanted = settings.wanted_columns
     variables = []
     for name in sorted(roles.attributes):
         column = profile.columns[name]
@@ -86,12 +86,30 @@ def design(
             variables.append(_categorical(name, column, profile.rows, settings.max_levels))
         else:
             variables.append(_binned(name, column, profile.rows, settings, result))
+    if settings.chosen_estimator == "weighted":  # a true network has a node for each column
+        variables += _calendar_parts(variables, profile, settings)
+        variables.sort(key=lambda variable: variable.name)
     result.schema = with_trends(Schema(target, tuple(variables)), settings)
     result.texts = tuple(text_factor(name, profile, target, settings) for name in roles.texts)
     if not variables and not result.texts:
         reasons = "; ".join(f"{name}: {why}" for name, why in result.dropped.items())
         raise TanError(f"no column is left to learn from ({reasons or 'there are no others'})")
     return result
+
+
+def _calendar_parts(
+    variables: Sequence[Variable], profile: Profile, settings: LearnSettings
+) -> list[Variable]:
+    """A time that a setting names is taken as the setting says, and gets no parts."""
+    named = settings.wanted_columns.union(
+        settings.order, *settings.require_edge, *settings.forbid_edge
+    )
+    taken = {settings.target, *profile.columns, *settings.text}
+    parts = []
+    for variable in variables:
+        if variable.name not in named:
+            parts += calendar_parts(variable, profile.columns[variable.name], taken)
+    return parts
 
 
 def _categorical(name: str, column: ColumnProfile, rows: int, max_levels: int) -> Variable:
