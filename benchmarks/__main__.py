@@ -14,7 +14,17 @@ import tan_pipelines
 
 from .harness import Bench, machine
 
-SUITES = ("headline", "scale", "shapes", "features", "warehouse", "accuracy", "kinds", "searches")
+SUITES = (
+    "headline",
+    "scale",
+    "shapes",
+    "features",
+    "warehouse",
+    "in_warehouse",
+    "accuracy",
+    "kinds",
+    "searches",
+)
 
 
 @click.command()

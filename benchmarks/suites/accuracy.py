@@ -1,8 +1,9 @@
-"""Log loss on the fixed split of the real sets, beside LightGBM and logistic regression."""
+"""Log loss on the fixed split of the real sets, beside LightGBM, CatBoost and logistic regression."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,12 @@ from ..harness import TARGET_HEADER, Bench, installed, show, target
 from ..peers import unordered
 
 TEXT_SETS = {"sms_spam": 0.98, "waimai_zh": 0.88}
+# These take minutes, so their figures come with the reference data.
+RECORDED = {"lightgbm_stopped": "LightGBM, stopped", "catboost": "CatBoost"}
+LAST_QUARTER = date(2013, 10, 1)
+CALENDAR = ["month", "day", "weekday", "sched_dep_time", "sched_arr_time"]  # they repeat time_hour
 Scores = dict[str, float]
+Results = dict[str, dict[str, Scores]]  # by set and model
 
 
 def split(file: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -81,61 +87,66 @@ def run(bench: Bench) -> None:
         "tan": _ours(),
         "grown": _ours(kind="grown"),
     }
-    models |= {
-        name: model
-        for name, model, module in (
-            ("LightGBM", lightgbm, "lightgbm"),
-            ("logistic", logistic, "sklearn"),
-        )
-        if installed(module)
-    }
-    results = {
-        file.stem: {name: model(*split(file)) for name, model in models.items()} for file in files
-    }
+    if installed("lightgbm"):
+        models["LightGBM"] = lightgbm
+    if installed("sklearn"):
+        models["logistic"] = logistic
+    results = {}
+    for file in files:
+        train, test = split(file)
+        results[file.stem] = {name: model(train, test) for name, model in models.items()}
+    for row in pl.read_csv(bench.data / "anchors.csv").iter_rows(named=True):
+        results[row["dataset"]][RECORDED[row["model"]]] = row
+    _show_losses(results, [*models, *RECORDED.values()])
+    show("Accuracy targets", TARGET_HEADER, _targets(bench, results))
 
-    def mean(name: str, metric: str) -> float:
-        return float(np.mean([each[name][metric] for each in results.values()]))
 
+def _mean(results: Results, model: str, metric: str) -> float | None:
+    """None unless every set has the figure."""
+    values = [each.get(model, {}).get(metric) for each in results.values()]
+    return None if None in values else float(np.mean(values))
+
+
+def _show_losses(results: Results, models: list[str]) -> None:
     rows = []
     for name, each in results.items():
         least = min(scores["log_loss"] for scores in each.values())
-        cells = (
-            (f"{s['log_loss']:.3f}", s["log_loss"] == least, s["calibration_error"])
-            for s in each.values()
-        )
-        rows.append(
-            [
-                name,
-                *(f"{'**' * best}{loss}{'**' * best} ({error:.3f})" for loss, best, error in cells),
-            ]
-        )
-    rows.append(
-        [
-            "**mean**",
-            *(f"{mean(n, 'log_loss'):.3f} ({mean(n, 'calibration_error'):.3f})" for n in models),
-        ]
-    )
-    rows.append(["mean accuracy", *(f"{mean(name, 'accuracy'):.3f}" for name in models)])
-    show("Log loss (calibration error) on the fixed split", ["set", *models], rows)
-    targets = [target("default tan, mean log loss", mean("tan", "log_loss"), "at most", 0.26, "")]
-    if "LightGBM" in models:
-        wins = sum(
-            each["grown"]["log_loss"] < each["LightGBM"]["log_loss"] for each in results.values()
-        )
-        targets.append(
-            target(
-                "grown, mean log loss against LightGBM's",
-                mean("grown", "log_loss"),
-                "at most",
-                round(mean("LightGBM", "log_loss"), 3),
-                "",
-            )
-        )
-        targets.append(
-            target("grown, sets with lower log loss than LightGBM", wins, "at least", 12, "")
-        )
+        cells = []
+        for model in models:
+            loss = each.get(model, {}).get("log_loss")
+            cells.append(f"**{_figure(loss)}**" if loss == least else _figure(loss))
+        rows.append([name, *cells])
+    rows.append(["**mean**", *(_figure(_mean(results, m, "log_loss")) for m in models)])
+    common = {name: each for name, each in results.items() if "CatBoost" in each}
+    title = f"mean of CatBoost's {len(common)} sets"
+    rows.append([title, *(_figure(_mean(common, model, "log_loss")) for model in models)])
+    for metric in ("accuracy", "calibration_error"):
+        title = f"mean {metric.replace('_', ' ')}"
+        rows.append([title, *(_figure(_mean(results, model, metric)) for model in models)])
+    show("Log loss on the fixed split", ["set", *models], rows)
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"
+
+
+def _targets(bench: Bench, results: Results) -> list[list[str]]:
+    wins = 0
+    for each in results.values():
+        wins += each["grown"]["log_loss"] < each["LightGBM, stopped"]["log_loss"]
+    targets = [
+        target("default, mean log loss", _mean(results, "tan", "log_loss"), "at most", 0.24, ""),
+        target("grown, mean log loss", _mean(results, "grown", "log_loss"), "at most", 0.192, ""),
+        target("grown, sets below early-stopped LightGBM", wins, "at least", 12, ""),
+    ]
+    flights = pl.read_parquet(bench.data / "flights.parquet")
+    is_past = flights["flight_date"] < LAST_QUARTER
+    for name, left_out in (("all columns", []), ("without its calendar columns", CALENDAR)):
+        rows = flights.drop(left_out)
+        auc = _ours()(rows.filter(is_past), rows.filter(~is_past))["auc"]
+        targets.append(target(f"AUC on later flights, {name}", auc, "at least", 0.61, ""))
     for name, floor in TEXT_SETS.items():
         train, test = split(bench.data / f"{name}.parquet")
         accuracy = _ours(text=train.drop("class").columns)(train, test)["accuracy"]
         targets.append(target(f"accuracy on {name}", accuracy, "at least", floor, ""))
-    show("Accuracy targets", TARGET_HEADER, targets)
+    return targets
