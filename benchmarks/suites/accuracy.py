@@ -1,4 +1,4 @@
-"""Log loss on the fixed split of the real sets, beside LightGBM, CatBoost and logistic regression."""
+"""Log loss on the fixed split of the real sets, beside boosting and logistic regression."""
 
 from __future__ import annotations
 
