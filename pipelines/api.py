@@ -127,7 +127,7 @@ def audit(
     model: Path,
     source: Path | None = None,
     version: str | None = None,
-    **options: Unpack[keywords.SourceKeywords],
+    **options: Unpack[keywords.AuditKeywords],
 ) -> dict[str, Any]:
     """Check a version in SQL, and recount its `source` if one is named, as `tan audit` does.
 

@@ -273,3 +273,10 @@ class MonitorKeywords(SourceKeywords, total=False):
     """Fail if a smaller share of a partition has labels."""
     min_labels: int
     """The labels that a partition needs before its metrics can fail."""
+
+
+class AuditKeywords(SourceKeywords, total=False):
+    """The source that `tan audit` is to recount, and where."""
+
+    in_warehouse: bool
+    """Recount in the source's database, not here."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from .audit import AuditSettings
 from .base import Settings
 from .commands import EvaluateSettings, FitSettings, TrainSettings
 from .scores import MonitorSettings, ScoreSettings, VerifySettings
@@ -21,6 +22,7 @@ EXTENDS: dict[type[Settings], type[Settings] | None] = {
     ScoreSettings: SourceSettings,
     VerifySettings: SourceSettings,
     MonitorSettings: SourceSettings,
+    AuditSettings: SourceSettings,
 }
 POSITIONAL = ("source", "target", "model", "out")
 # Settings that convert more than their fields' own types.

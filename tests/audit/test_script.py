@@ -252,3 +252,15 @@ def test_an_imported_network_says_what_was_not_checked(duckdb_engine, tmp_path):
     script = export(model, duckdb_engine, "--table", "t")
     assert "imported from net.bif" in script
     assert set(run_script(duckdb_engine, script)) == {"source", *list_sql("audits")} - checked
+
+
+def test_calendar_parts_are_recounted_from_their_column(postgres, tmp_path):
+    hours = pl.col("id") * 7
+    moment = pl.datetime(2024, 1, 1) + pl.duration(hours=hours)
+    rows = ROWS.select("plan", at=moment, night=(hours % 24 < 6).cast(pl.String))
+    postgres.load("t", rows)
+    tan.train(postgres.url, "night", tmp_path, kind="nb", rename={"at": "when"})
+    assert any(variable.part for variable in tan.load(tmp_path).trained.model.schema.variables)
+    assert run_script(postgres, export(tmp_path, postgres)) == []
+    assert tan.audit(tmp_path, postgres.url)["passed"]
+    assert tan.audit(tmp_path, postgres.url, in_warehouse=True)["passed"]
