@@ -63,6 +63,8 @@ def score_section(job: Job, overrides: Overrides) -> Report:
     result = score(settings, step=partial(step, job), fan_out=fan_out if job.dask else None)
     report = result.model_dump()
     _publish_summary(job, "score", score_summary(report))
+    if settings.dry_run:
+        return report
     if job.train and job.train.model == settings.model:
         _write_report(job, result.version)
     _publish_audits(job, settings.model)

@@ -62,7 +62,7 @@ def _guarded(trained: Trained, rows: int, exempt: Collection[str]) -> list[int]:
     return [
         attribute
         for attribute in trained.model.used
-        if variables[attribute].size > 1 and variables[attribute].name not in exempt
+        if variables[attribute].size > 1 and variables[attribute].column not in exempt
     ]
 
 

@@ -41,13 +41,16 @@ class Predictor:
         self.model = trained.model
         self.scorer = Scorer(trained.model, drops_unobserved)
         self.variables = [self.model.schema.variables[a] for a in self.model.used]
-        self.columns = [v.name for v in self.variables] + [text.name for text in self.model.texts]
+        self.columns = [
+            *self.model.schema.columns(self.model.used),
+            *(text.name for text in self.model.texts),
+        ]
         self.probability_names = probability_columns(self.model.schema.classes)
 
     def request(self, keys: Sequence[str] = (), width: int = 0) -> Request:
         """The model, not the file, decides how each column is read. A key is read as a key even
         if the model uses it too, since it must reach the scores unchanged."""
-        read_as = {variable.name: _read_as(variable) for variable in self.variables}
+        read_as = {variable.column: _read_as(variable) for variable in self.variables}
         read_as.update(dict.fromkeys(keys, "key"))
         for text in self.model.texts:
             read_as[text.name] = "prose"
