@@ -24,10 +24,10 @@ def additive_tables(model: Model) -> Tables:
         for component in member:
             share = _share(component, member, classes) / len(model.members)
             tables[()] += share * component.intercepts
-            for factor in component.factors:
-                scope = tuple(sorted(factor.scope))
-                axes = [factor.scope.index(attribute) for attribute in scope]
-                values = share * factor.by_class.transpose(*axes, len(scope))
+            for own_scope, own_values in component.tables():
+                scope = tuple(sorted(own_scope))
+                axes = [own_scope.index(attribute) for attribute in scope]
+                values = share * own_values.transpose(*axes, len(scope))
                 tables[scope] = tables.get(scope, 0.0) + values
     return tables
 

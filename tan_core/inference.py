@@ -41,9 +41,7 @@ class ComponentScorer:
         self.sizes = sizes
         self.as_odds = as_odds
         self.width = len(component.intercepts) if component.label is None else 1
-        self.tables = [
-            (factor.scope, self.own_classes(factor.by_class)) for factor in component.factors
-        ]
+        self.tables = [(scope, self.own_classes(values)) for scope, values in component.tables()]
         self.tables.insert(0, ((), self.own_classes(component.intercepts)))
         self.summed = [each for each in component.factors if each.scope and not each.is_term]
         # Without arcs from attributes, an unobserved attribute's one table sums to one.

@@ -11,6 +11,8 @@ import numpy as np
 from .counts import Counts, Scope
 from .dependence import Dependence
 from .estimate import estimate
+from .gaussian import Gaussian, estimate_gaussians
+from .gaussian_terms import gaussian_attributes
 from .kinds import KINDS
 from .model import Component, Member
 from .options import Options
@@ -39,7 +41,8 @@ def learn(counts: Counts, options: Options, resampled: bool = False) -> Learned:
     if KINDS[kind].learns == "terms":
         return Learned(learner(dependence, options, resampled), dependence, left_out)
     if options.chosen_estimator == "weighted" and (attributes or counts.texts):
-        terms = weigh(_weighted_scopes(learner, dependence, options), counts, resampled)
+        scopes = _weighted_scopes(learner, dependence, options)
+        terms = weigh(scopes, counts, resampled, gaussian=_gaussian(scopes, dependence, options))
         return Learned(terms.member(), dependence, left_out)
     networks = learner(dependence, options)
     summable = []
@@ -66,6 +69,23 @@ def _weighted_scopes(
     return own_terms + network_terms(learner(among_others, options), dependence.relevance)
 
 
+def _gaussian(scopes: list[Scope], dependence: Dependence, options: Options) -> Scope:
+    """The attributes of Gaussian terms. These join every pair, so a model gets none if it is
+    additive, or if some pair must stay apart."""
+    if options.forbid_edge or all(len(scope) == 1 for scope in scopes):
+        return ()
+    return gaussian_attributes(dependence, {scope[0] for scope in scopes})
+
+
+def _refreshed(gaussians: tuple[Gaussian, ...], counts: Counts) -> list[Gaussian]:
+    """The same terms with the same weights, estimated from other counts."""
+    refreshed = []
+    for old in gaussians:
+        pooled, own = estimate_gaussians(counts, old.attributes, old.unit)
+        refreshed.append(replace(pooled if old.is_pooled else own, weight=old.weight))
+    return refreshed
+
+
 def refresh(
     member: Member, before: Schema, counts: Counts, options: Options, has_sample: bool
 ) -> Member:
@@ -74,13 +94,17 @@ def refresh(
     text_weights = member[0].text_weights
     is_weighted = bool(terms) or text_weights is not None
     if is_weighted and has_sample:
-        return weigh([term.scope for term in terms], counts, resampled=False).member()
+        scopes = [term.scope for term in terms]
+        gaussian = member[0].gaussians[0].attributes if member[0].gaussians else ()
+        return weigh(scopes, counts, resampled=False, gaussian=gaussian).member()
     if is_weighted:
         known = dict(zip(before.classes, member[0].intercepts, strict=True))
         of_new_class = member[0].intercepts.mean()
         intercepts = [known.get(name, of_new_class) for name in counts.schema.classes]
         weights = {term.scope: term.weight for term in terms}
-        return weighted_member(class_tables(counts), weights, np.array(intercepts), text_weights)
+        gaussians = _refreshed(member[0].gaussians, counts)
+        tables = class_tables(counts)
+        return weighted_member(tables, weights, np.array(intercepts), text_weights, gaussians)
     networks = [_network(component) for component in member]
     if member[0].label is not None:  # a multinet: a new class starts without edges
         trees = dict(zip(before.classes, networks, strict=True))

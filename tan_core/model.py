@@ -15,6 +15,7 @@ import numpy as np
 
 from .conditionals import Table
 from .counts import Scope
+from .gaussian import Gaussian
 from .schema import CLASS, Floats, Mask, Schema
 from .text import TextFactor
 
@@ -73,6 +74,14 @@ class Component:
     open_levels: Mask | None = None  # ...these levels
     is_fallback: bool = False  # it takes part only where no super_parent is open
     text_weights: Floats | None = None  # (texts, terms), if text was weighted with its terms
+    gaussians: tuple[Gaussian, ...] = ()  # over attributes that have terms of their own too
+
+    def tables(self) -> Iterator[tuple[Scope, Floats]]:
+        """All that it adds to its intercepts, as values shaped (scope..., class)."""
+        for factor in self.factors:
+            yield factor.scope, factor.by_class
+        for gaussian in self.gaussians:
+            yield from gaussian.tables()
 
 
 Member = tuple[Component, ...]

@@ -3,7 +3,7 @@
 The term of an ordered scope is ln p(class | scope) - ln p(class | scope without its last
 attribute). Tables count every row. Weights are fitted on a sample in which each row's own count
 is left out of its terms, so a table earns weight only by predicting rows that it has not seen.
-The terms of text columns, from `text_terms`, take part in the same fit.
+The terms of text columns, from `text_terms`, and those of `gaussian_terms` join the same fit.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ import numpy as np
 from .conditionals import STRENGTHS, Backoff, Conditional, Fitted
 from .copies import independence
 from .counts import Counts, Scope
+from .gaussian import Gaussian, estimate_gaussians
+from .gaussian_terms import LEAST_GAINS, gaussian_penalty, held_out_gaussian
 from .model import Component, Factor, Member
 from .sample import draw, patterns_per_class
 from .schema import CLASS, Floats, Ints
@@ -31,6 +33,7 @@ WEAK_STRENGTHS = STRENGTHS[:4]  # enough here: a table that says nothing gets no
 MAX_INTERACTIONS = 1024  # each step of the fit takes time by the square of the terms
 TERM_CELLS = 2**26  # terms times classes times sampled rows held in memory
 FEWEST_PER_CLASS = 10  # sampled rows, whatever memory they take
+ROUGH_TOLERANCE = 1e-3  # enough to tell what a term gains
 THREADED_CELLS = 2**17  # on a smaller sample, threads only contend
 
 # The ridge penalty, chosen by cross-validation on training rows. An attribute's own term is drawn
@@ -74,9 +77,12 @@ def network_terms(networks: Sequence[Network], relevance: Floats) -> list[Scope]
 
 
 class WeightedTerms:
-    """A set of terms that can grow, with the weights last fitted for them."""
+    """A set of terms that can grow, with the weights last fitted for them.
 
-    def __init__(self, counts: Counts, most_terms: int, resampled: bool) -> None:
+    `gaussian` names the attributes of its Gaussian terms, which `try_gaussians` may take in.
+    """
+
+    def __init__(self, counts: Counts, most_terms: int, resampled: bool, gaussian: Scope) -> None:
         self.counts = counts
         self.interaction_ridge = INTERACTION_RIDGE
         class_counts = counts[()]
@@ -100,9 +106,14 @@ class WeightedTerms:
         self.prior_loss = float(-(self.problem.row_weights * np.log(shares[sample.labels])).sum())
         self.each = counts.each if len(sample) * classes > THREADED_CELLS else map
         self.scopes: list[Scope] = []
-        self._all_values = np.empty((of_text + most_terms, classes - 1, len(sample)), np.float32)
+        self.gaussians = estimate_gaussians(counts, gaussian, unit) if gaussian else []
+        self.gaussian_weights = np.zeros(len(self.gaussians))
+        before_scopes = of_text + len(self.gaussians)
+        shape = (before_scopes + most_terms, classes - 1, len(sample))
+        self._all_values = np.zeros(shape, np.float32)
         self._all_values[:of_text] = held_out_terms(counts.texts, sample, counts.schema)
-        self.values: Terms = self._all_values[of_text:]  # those of the scopes, as in `solution`
+        self._gaussian_values = self._all_values[of_text:before_scopes]  # zero gets no weight
+        self.values: Terms = self._all_values[before_scopes:]  # of the scopes, as in `solution`
         self.text_weights = np.zeros((len(counts.texts), TERMS))
         self.solution = Solution(np.zeros(0), np.zeros(classes - 1), np.zeros(0), math.inf)
 
@@ -147,7 +158,7 @@ class WeightedTerms:
             self.add(scope, values)
 
     def penalty(self, scopes: Sequence[Scope]) -> Penalty:
-        """The ridge on each term's weight: those of text, then those of the scopes.
+        """The ridge on each term's weight: those of text, the Gaussian ones, then the scopes'.
 
         It is firmer on few rows, where the same rows both choose the terms and weigh them. Very
         few rows cannot tell what a column is worth, so its centre moves toward naive Bayes. That
@@ -163,20 +174,38 @@ class WeightedTerms:
         variables = self.counts.schema.variables
         has_trend = np.array([variables[scope[0]].trend != 0 for scope in scopes], np.bool_)
         own = Penalty(ridge, np.where(is_main, centre, 0.0), non_negative=~is_main | has_trend)
-        return text_penalty(len(self.counts.texts), firmness, lean).followed_by(own)
+        of_text = text_penalty(len(self.counts.texts), firmness, lean)
+        return of_text.followed_by(gaussian_penalty(len(self.gaussians), firmness)).followed_by(own)
 
     def refit(self, tolerance: float = 1e-4) -> None:
         """Fit the weights, starting from the last ones."""
         weights = self.solution.weights
         intercepts = self.solution.intercepts
         of_new_scopes = np.zeros(len(self.scopes) - len(weights))
-        start = np.concatenate([self.text_weights.ravel(), weights, of_new_scopes])
+        before_scopes = np.append(self.text_weights, self.gaussian_weights)
+        start = np.concatenate([before_scopes, weights, of_new_scopes])
         solution = self.problem.solve(
             self._all_values[: len(start)], self.penalty(self.scopes), start, intercepts, tolerance
         )
-        of_text, of_scopes = np.split(solution.weights, [self.text_weights.size])
+        ends = [self.text_weights.size, len(before_scopes)]
+        of_text, self.gaussian_weights, of_scopes = np.split(solution.weights, ends)
         self.text_weights = of_text.reshape(self.text_weights.shape)
         self.solution = replace(solution, weights=of_scopes)
+
+    def try_gaussians(self) -> None:
+        """Take in each Gaussian term that lowers the loss by enough to be worth its cost."""
+        class_counts = self.counts[()]
+        for position, gaussian in enumerate(self.gaussians):
+            before = (self.solution, self.text_weights, self.gaussian_weights)
+            most_loss = (1 - LEAST_GAINS[position]) * self.solution.loss
+            values = held_out_gaussian(gaussian, self.sample, self.left_out, class_counts)
+            self._gaussian_values[position] = values
+            self.refit(ROUGH_TOLERANCE)
+            if self.solution.loss > most_loss:
+                self._gaussian_values[position] = 0
+                self.solution, self.text_weights, self.gaussian_weights = before
+        if self.gaussian_weights.any():
+            self.refit()
 
     def drop_idle(self) -> None:
         """Remove the interactions that got no weight."""
@@ -198,6 +227,8 @@ class WeightedTerms:
         """Free the joint tables of scopes that were tried, unless a term in use leans on them."""
         needed = _prefixes(used, shortest=0)
         needed_counts = {tuple(sorted(scope)) for scope in needed}
+        if self.gaussian_weights.any():
+            needed_counts.update(self.gaussians[0].pairs)
         for scope in _prefixes(tried, shortest=2) - needed:
             self.tables.fitted.pop(Conditional(CLASS, scope), None)
             ascending = tuple(sorted(scope))
@@ -211,11 +242,24 @@ class WeightedTerms:
             if weight or scope[::-1] not in weights:
                 weights[scope] = weight
         intercepts = np.append(0.0, self.solution.intercepts)
-        return weighted_member(self.tables, weights, intercepts, self.text_weights)
+        gaussians = self.weighted_gaussians(self.gaussian_weights)
+        return weighted_member(self.tables, weights, intercepts, self.text_weights, gaussians)
+
+    def weighted_gaussians(self, weights: Floats) -> list[Gaussian]:
+        """The Gaussian terms with these weights, without those that get none."""
+        weighted = []
+        for gaussian, weight in zip(self.gaussians, weights.tolist(), strict=True):
+            if weight:
+                weighted.append(replace(gaussian, weight=weight))
+        return weighted
 
 
 def weighted_member(
-    tables: Backoff, weights: Mapping[Scope, float], intercepts: Floats, text_weights: Floats | None
+    tables: Backoff,
+    weights: Mapping[Scope, float],
+    intercepts: Floats,
+    text_weights: Floats | None,
+    gaussians: Sequence[Gaussian],
 ) -> Member:
     """The class shares and a term for each scope, as a member of a model."""
     factors = [Factor.plain(tables(Conditional(CLASS)).table)]
@@ -223,14 +267,21 @@ def weighted_member(
         factors.append(Factor.term(tables(Conditional(CLASS, scope)).table, weight))
     if text_weights is not None and not text_weights.size:
         text_weights = None
-    return (Component(tuple(factors), intercepts, text_weights=text_weights),)
+    return (
+        Component(
+            tuple(factors), intercepts, text_weights=text_weights, gaussians=tuple(gaussians)
+        ),
+    )
 
 
-def weigh(scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 0) -> WeightedTerms:
-    """Fit the weights of these terms, leaving `room` for more."""
-    terms = WeightedTerms(counts, len(scopes) + room, resampled)
+def weigh(
+    scopes: Sequence[Scope], counts: Counts, resampled: bool, room: int = 0, gaussian: Scope = ()
+) -> WeightedTerms:
+    """Fit the weights of these terms, leaving `room` for more. `gaussian` is as for the class."""
+    terms = WeightedTerms(counts, len(scopes) + room, resampled, gaussian)
     terms.extend(scopes)
     terms.refit()
+    terms.try_gaussians()
     return terms
 
 

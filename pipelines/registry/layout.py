@@ -5,6 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 
 from . import variables
+from .gaussians import GAUSSIAN
 
 FORMAT_VERSION = 2
 MANIFEST = "model"
@@ -60,6 +61,7 @@ SMALL_FILES = {
             "is_fallback": _FLAG,
             "intercepts": pa.list_(_REAL),
             "texts": pa.list_(_TEXT_WEIGHTS),
+            "gaussians": pa.list_(GAUSSIAN),
         }
     ),
     "factors": pa.schema(

@@ -18,6 +18,7 @@ from tan_core.text_terms import with_weights
 from tan_core.weighted_text import WeightedText
 
 from ..config.commands import FitSettings
+from .gaussians import read_gaussians
 from .long_form import rows_to_cells, rows_to_counts
 from .records import Manifest
 from .trained import Evidence, Trained
@@ -162,6 +163,7 @@ def _members(read: Read, schema: Schema) -> tuple[Member, ...]:
             open_levels,
             row["is_fallback"],
             text_weights,
+            read_gaussians(row.get("gaussians") or (), schema),
         )
         members[row["member"]].append(component)
     if factors:

@@ -15,6 +15,7 @@ from tan_core.model import Component, Model
 from tan_core.schema import Schema
 from tan_core.weighted_text import WeightedText
 
+from .gaussians import stored_gaussians
 from .layout import FORMAT_VERSION, MANIFEST, SMALL_FILES
 from .long_form import Key, cells_to_rows, counts_to_rows
 from .trained import Trained
@@ -145,6 +146,7 @@ def _component_rows(model: Model) -> Iterator[Row]:
             component.is_fallback,
             component.intercepts,
             _text_weights(model, component),
+            stored_gaussians(component.gaussians, model.schema),
         )
 
 

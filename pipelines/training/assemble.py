@@ -103,6 +103,8 @@ def _counts_to_store(
 def _scopes(member: Member) -> set[Scope]:
     scopes: set[Scope] = set()
     for component in member:
+        for gaussian in component.gaussians:
+            scopes.update(gaussian.pairs)
         for factor in component.factors:
             scopes.update(tuple(sorted(link.conditional.scope)) for link in factor.table.chain())
     return scopes

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..counts import Scope
 from ..dependence import Dependence
+from ..gaussian_terms import gaussian_attributes
 from ..graph import ranked
 from ..model import Member
 from ..options import Options
@@ -65,7 +66,9 @@ def learn(dependence: Dependence, options: Options, resampled: bool) -> Member:
     is_large = counts.rows > MANY_ROWS
     growths = 1 if is_large else min(GROWTHS, options.max_terms)
     singles: list[Scope] = [(attribute,) for attribute in dependence.attributes]
-    terms = weigh(singles, counts, resampled, room=max(options.max_terms // GROWTHS, 1))
+    room = max(options.max_terms // GROWTHS, 1)
+    gaussian = gaussian_attributes(dependence, dependence.attributes)
+    terms = weigh(singles, counts, resampled, room, gaussian)
     start = terms.solution
 
     fits = []
@@ -85,7 +88,7 @@ def learn(dependence: Dependence, options: Options, resampled: bool) -> Member:
             of_tree = share_of_tree(tree, fits)
             shares = [(1 - of_tree) / growths] * growths + [of_tree]
             fits.append(tree)
-    return mix(terms.tables, fits, shares)
+    return mix(terms, fits, shares)
 
 
 def _grow_once(

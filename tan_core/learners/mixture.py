@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..conditionals import Backoff
 from ..counts import Scope
 from ..model import Member
 from ..schema import Floats
@@ -22,6 +21,7 @@ class Fit:
     weights: dict[Scope, float]
     intercepts: Floats  # (classes - 1,)
     text_weights: Floats  # (texts, terms)
+    gaussian_weights: Floats
     log_loss: float  # summed over the sample
 
     @classmethod
@@ -29,7 +29,13 @@ class Fit:
         """The last fit of these terms."""
         solution = terms.solution
         weights = dict(zip(terms.scopes, solution.weights.tolist(), strict=True))
-        return cls(weights, solution.intercepts, terms.text_weights, solution.log_loss)
+        return cls(
+            weights,
+            solution.intercepts,
+            terms.text_weights,
+            terms.gaussian_weights,
+            solution.log_loss,
+        )
 
     @property
     def interactions(self) -> int:
@@ -37,11 +43,12 @@ class Fit:
         return sum(len(scope) > 1 for scope in self.weights)
 
 
-def mix(tables: Backoff, fits: Sequence[Fit], shares: Sequence[float]) -> Member:
+def mix(terms: WeightedTerms, fits: Sequence[Fit], shares: Sequence[float]) -> Member:
     """Each weight is its mean over the fits, by `shares` that add up to 1."""
     weights: defaultdict[Scope, float] = defaultdict(float)
     intercepts = np.zeros_like(fits[0].intercepts)
     text_weights = np.zeros_like(fits[0].text_weights)
+    gaussian_weights = np.zeros_like(fits[0].gaussian_weights)
     for fit, share in zip(fits, shares, strict=True):
         if not share:
             continue
@@ -49,4 +56,8 @@ def mix(tables: Backoff, fits: Sequence[Fit], shares: Sequence[float]) -> Member
             weights[scope] += share * weight
         intercepts += share * fit.intercepts
         text_weights += share * fit.text_weights
-    return weighted_member(tables, weights, np.append(0.0, intercepts), text_weights)
+        gaussian_weights += share * fit.gaussian_weights
+    gaussians = terms.weighted_gaussians(gaussian_weights)
+    return weighted_member(
+        terms.tables, weights, np.append(0.0, intercepts), text_weights, gaussians
+    )

@@ -158,8 +158,10 @@ def test_the_mean_with_the_tree_beats_growth_alone_on_many_weak_pairs(monkeypatc
 
 @pytest.mark.parametrize(("tree_loss", "share"), [(90, 0.6), (100, 0.6), (104, 0.3), (200, 0)])
 def test_the_trees_share_falls_as_growth_gains_more_for_each_term(tree_loss, share):
-    growth = Fit({(0,): 1.0, (0, 1): 1.0, (0, 2): 1.0}, np.zeros(1), np.zeros(0), 100.0)
-    tree = Fit({(0,): 1.0}, np.zeros(1), np.zeros(0), tree_loss)
+    growth = Fit(
+        {(0,): 1.0, (0, 1): 1.0, (0, 2): 1.0}, np.zeros(1), np.zeros(0), np.zeros(0), 100.0
+    )
+    tree = Fit({(0,): 1.0}, np.zeros(1), np.zeros(0), np.zeros(0), tree_loss)
     assert share_of_tree(tree, [growth]) == pytest.approx(share)
 
 
