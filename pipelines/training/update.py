@@ -27,6 +27,7 @@ from ..counting.flat_tables import split_tables, table_shapes
 from ..counting.held_rows import HeldRows
 from ..counting.sampling import sample_size
 from ..counting.tally import Tally, schema_ids, translate
+from ..encoding.calendar_parts import has_endless_times
 from ..encoding.design import text_factor
 from ..encoding.profile import ColumnProfile, Profile
 from ..encoding.roles import Roles, check_class_count, declared_categorical
@@ -79,7 +80,7 @@ def update(old: Trained, source: Source) -> Trained:
         )
     settings = old.settings.changed(half_life=None)
     before = old.model.schema
-    for name in set(before.names) - match_columns(before.names, source.columns).keys():
+    for name in set(before.columns()) - match_columns(before.columns(), source.columns).keys():
         raise no_such_column(name, source.columns, source.name)
     corpus = Corpus(source.by_file().partitions, _roles(old, source), settings)
     profile = corpus.profile(before, old.lineage.weight_unit)
@@ -155,10 +156,10 @@ def _roles(old: Trained, source: Source) -> Roles:
             forced[variable.name] = "number"
     if settings.target in settings.categorical:
         forced[settings.target] = "text"
-    by_type = match_columns([settings.target, *schema.names], declared_categorical(source))
+    by_type = match_columns([settings.target, *schema.columns()], declared_categorical(source))
     declared = tuple(sorted({*settings.categorical, *by_type}))
     texts = tuple(settings.text)
-    return Roles(settings.target, schema.names, texts, settings.weight, forced, declared)
+    return Roles(settings.target, schema.columns(), texts, settings.weight, forced, declared)
 
 
 def _dependence(old: Trained, counts: Counts, learned: Dependence) -> Dependence:
@@ -192,13 +193,15 @@ def _extended(before: Schema, profile: Profile, settings: LearnSettings) -> Sche
     check_class_count(old.name, target.size)
     variables = []
     for variable in before.variables:
-        column = profile.columns[variable.name]
+        column = profile.columns[variable.column]
         variables.append(_with_new(variable, column, profile.rows, settings.max_levels))
     return Schema(target, tuple(variables))
 
 
 def _with_new(variable: Variable, column: ColumnProfile, rows: int, max_levels: int) -> Variable:
     variable = replace(variable, has_null=variable.has_null or column.present < rows)
+    if variable.part and has_endless_times(column):
+        return replace(variable, has_null=True)
     if variable.edges is not None:
         return variable
     new = sorted(column.levels.keys() - variable.codes.keys(), key=lambda v: (-column.levels[v], v))
