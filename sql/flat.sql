@@ -66,3 +66,52 @@ SELECT member, variable, unit, term, term = 15 AS is_length,
        weights[term + 1] AS weight
 FROM (SELECT member, unnest(texts, max_depth := 2) FROM stored_components)
 CROSS JOIN range(16) AS terms(term);
+
+-- A Gaussian term is numbered within its member. It has a matrix for each class, or one for all.
+CREATE OR REPLACE TEMP VIEW gaussian_terms AS
+SELECT member, term, entry.weight, entry.unit, len(entry.variables) AS width,
+       len(entry.roots) AS matrices
+FROM (SELECT member, unnest(range(len(gaussians))) AS term, unnest(gaussians) AS entry
+      FROM stored_components);
+
+CREATE OR REPLACE TEMP VIEW gaussian_scores AS
+WITH numbered AS (
+    SELECT member, unnest(range(len(gaussians))) AS term, unnest(gaussians) AS entry
+    FROM stored_components
+),
+axis AS (
+    SELECT member, term, unnest(range(len(entry.variables))) AS axis,
+           unnest(entry.variables) AS variable, unnest(entry.scores) AS scores
+    FROM numbered
+)
+SELECT member, term, axis, variable, unnest(range(len(scores))) AS level, unnest(scores) AS score
+FROM axis;
+
+CREATE OR REPLACE TEMP VIEW gaussian_means AS
+WITH numbered AS (
+    SELECT member, unnest(range(len(gaussians))) AS term, unnest(gaussians) AS entry
+    FROM stored_components
+),
+of_class AS (
+    SELECT member, term, unnest(range(len(entry.means))) AS class_index, unnest(entry.means) AS means
+    FROM numbered
+)
+SELECT member, term, class_index, unnest(range(len(means))) AS axis, unnest(means) AS mean
+FROM of_class;
+
+-- `class_index` is 0 for a matrix that all classes share. `a` is the row and `b` the column.
+CREATE OR REPLACE TEMP VIEW gaussian_roots AS
+WITH numbered AS (
+    SELECT member, unnest(range(len(gaussians))) AS term, unnest(gaussians) AS entry
+    FROM stored_components
+),
+of_class AS (
+    SELECT member, term, unnest(range(len(entry.roots))) AS class_index, unnest(entry.roots) AS matrix
+    FROM numbered
+),
+of_row AS (
+    SELECT member, term, class_index, unnest(range(len(matrix))) AS a, unnest(matrix) AS roots
+    FROM of_class
+)
+SELECT member, term, class_index, a, unnest(range(len(roots))) AS b, unnest(roots) AS root
+FROM of_row;

@@ -26,8 +26,8 @@ BLOCK_ROWS = 4096  # worked on at a time, to stay in the CPU's cache
 def gaussian_attributes(dependence: Dependence, allowed: Collection[int]) -> Scope:
     """The binned numbers that say most about the class; none, unless there are two.
 
-    A monotonic one may have no term but its own, and later dates would all have the same score.
-    Together, the tables of their pairs are no larger than one table may be.
+    A monotonic one may have no term but its own, later dates would all have the same score, and
+    the hours and months go round. Together, the pairs' tables are no larger than one table may be.
     """
     schema = dependence.counts.schema
     chosen: list[int] = []
@@ -35,7 +35,7 @@ def gaussian_attributes(dependence: Dependence, allowed: Collection[int]) -> Sco
     cells = 0
     for attribute in dependence.by_relevance():
         variable = schema.variables[attribute]
-        if variable.bins < 2 or variable.trend or variable.type in TEMPORAL:
+        if variable.bins < 2 or variable.trend or variable.part or variable.type in TEMPORAL:
             continue
         new_cells = levels * variable.size * schema.target.size
         has_room = len(chosen) < MOST_ATTRIBUTES and cells + new_cells <= MAX_TABLE_CELLS

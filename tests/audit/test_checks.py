@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import polars as pl
 import pytest
 
@@ -33,7 +34,33 @@ def swap_within_margins(counts):
     )(counts)
 
 
+def change_gaussian(field, change):
+    """Changes the first number of one field, in the last Gaussian term."""
+
+    def altered(components):
+        rows = components.to_dicts()
+        numbers = rows[0]["gaussians"][-1][field]
+        while isinstance(numbers[0], list):
+            numbers = numbers[0]
+        numbers[0] = change(numbers[0])
+        return pl.DataFrame(rows, components.schema)
+
+    return altered
+
+
+def with_measures(rows):
+    """More numbers, which differ by class in their means and in how they vary together."""
+    random = np.random.default_rng(0)
+    has_left = (rows["churned"] == "yes").to_numpy()
+    shared = random.normal(size=len(rows)) * (1 + 2 * has_left)
+    for position in range(5):
+        own = shared + random.normal(size=len(rows)) + 0.5 * has_left * (-1) ** position
+        rows = rows.with_columns(pl.Series(f"measure{position}", own))
+    return rows
+
+
 ALTERATIONS = {
+    "gaussians": ("components", change_gaussian("roots", lambda root: root * 1.0001)),
     "class_totals": ("counts", changed("n", LAST, pl.col("n") + 1)),
     "margins": ("levels", changed("n", FIRST, pl.col("n") + 1)),
     "cmi": ("counts", swap_within_margins),
@@ -51,7 +78,8 @@ ALTERATIONS = {
 
 @pytest.fixture
 def stored(tmp_path):
-    churn().with_columns(note=pl.col("plan") + " customer").write_parquet(tmp_path / "t.parquet")
+    rows = with_measures(churn()).with_columns(note=pl.col("plan") + " customer")
+    rows.write_parquet(tmp_path / "t.parquet")
     version = tan.train(tmp_path / "t.parquet", "churned", tmp_path / "m", text="note")["version"]
     return tmp_path / "m" / "versions" / version
 
