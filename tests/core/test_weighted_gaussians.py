@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import replace
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -158,3 +159,16 @@ def test_an_update_estimates_them_from_all_rows(kind, is_stored, tmp_path):
     y = rows["y"].to_numpy()
     assert_close(own.means, [z[y == c].sum(axis=0) / ((y == c).sum() + 1) for c in range(3)])
     assert own.roots.shape == (3, 5, 5) and own.weight > 0
+
+
+def test_exported_sql_scores_as_the_model_does_also_without_a_value():
+    model = tan.fit(clouds(), "y")
+    rows = clouds(60, seed=1).with_columns(
+        x0=pl.when(pl.col("x1") > 0).then("x0"), id=pl.int_range(pl.len())
+    )
+    with duckdb.connect() as connection:
+        connection.register("t", rows)
+        found = connection.sql(model.export("sql", table="t", key="id")).pl().sort("id")
+    expected = model.predict_proba(rows)
+    assert not gaussians(model)[-1].is_pooled
+    assert_close(found[expected.columns], expected, 1e-7)
