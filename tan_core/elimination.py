@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
@@ -123,6 +123,34 @@ class Eliminator:
             return _in_halves(self, codes, unobserved)
         return logs
 
+    def with_evidence(
+        self, codes: Ints, unobserved: Mask, evidence: Mapping[int, Floats]
+    ) -> Floats:
+        """As a call, where something more is observed below some attributes. `evidence` has its
+        log likelihood for each, shaped (levels, width, rows). It counts where they are unobserved.
+        """
+        asked = unobserved.copy()
+        asked[list(evidence)] = False  # so that what lies above them is summed out too
+        summed = self._needing_sums(asked)
+        scales = np.zeros((self.width, codes.shape[1]))
+        messages = []
+        for node, logs in evidence.items():
+            summed[node] = unobserved[node]
+            rows = np.flatnonzero(unobserved[node])
+            if len(rows):
+                own = logs.take(rows, axis=-1)
+                highest = own.max(axis=0)
+                scales[:, rows] += highest
+                messages.append(_Message(rows, (node,), np.exp(own - highest)))
+        try:
+            return scales + self._eliminate(self._order, codes, summed, messages)[0]
+        except _TooLargeError:
+            halves = []
+            for half in np.array_split(np.arange(codes.shape[1]), 2):
+                own_evidence = {node: logs[..., half] for node, logs in evidence.items()}
+                halves.append(self.with_evidence(codes[:, half], unobserved[:, half], own_evidence))
+            return np.hstack(halves)
+
     def distribution(self, node: int, codes: Ints, unobserved: Mask) -> Floats:
         """P(node | class, what is observed), shaped (levels, width, rows).
 
@@ -177,12 +205,14 @@ class Eliminator:
         return joined
 
     def _eliminate(
-        self, order: Order, codes: Ints, summed: Mask
+        self, order: Order, codes: Ints, summed: Mask, messages: Sequence[_Message] = ()
     ) -> tuple[Floats, dict[int, list[_Message]]]:
         """The logs of the sums, and the messages left for attributes that are not in `order`."""
         result = np.zeros((1 if self.as_odds else self.width, codes.shape[1]))
         totals = result[0] if len(result) == 1 else result  # one axis indexes faster
         buckets: dict[int, list[_Message]] = defaultdict(list)
+        for message in messages:
+            buckets[message.scope[0]].append(message)
         ever_summed = _in_any_row(summed)
         for node, later in order.items():
             if node not in ever_summed:

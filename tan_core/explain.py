@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .averaging import Averager, guessed_blocks
+from .continuous.shares import arcs, gaussian_shares
 from .counts import Scope
 from .inference import Scorer
 from .lookup import Lookup
@@ -23,7 +24,7 @@ class Explanation:
     toward: Ints
     against: Ints  # the likeliest other class
     score: Floats
-    baseline: Floats  # the average training row's score, without text
+    baseline: Floats  # the average training row's score, without text or Gaussian attributes
     contributions: Floats  # (groups and then text columns, rows)
 
 
@@ -35,6 +36,9 @@ class Explainer:
         self.scorer = scorer
         self.model = scorer.model
         shares = share_out(self.model, interactions)
+        self._interactions = interactions
+        if interactions and self.model.continuous:
+            shares.groups.update({arc: {} for arc in arcs(self.model.continuous)})
         self.groups: list[Scope] = list(shares.groups)
         self._baseline = np.append(0.0, shares.baseline)
         self._width = scorer.classes - 1
@@ -47,10 +51,12 @@ class Explainer:
             )
             self._averagers.append(Averager(tables, scorer.guesser, self._width))
 
-    def __call__(self, codes: Ints, tokens: Sequence[Tokens], toward: Ints) -> Explanation:
+    def __call__(
+        self, codes: Ints, tokens: Sequence[Tokens], toward: Ints, numbers: Floats | None = None
+    ) -> Explanation:
         """Why each row is of its class in `toward`, rather than of the likeliest other."""
         rows = np.arange(codes.shape[1])
-        scores = self.scorer.log_scores(codes, tokens)
+        scores = self.scorer.log_scores(codes, tokens, numbers)
         rivals = scores.copy()
         rivals[toward, rows] = -np.inf
         against = rivals.argmax(axis=0)
@@ -67,6 +73,8 @@ class Explainer:
             contributions[len(self.groups) + position] = np.einsum("kn,kn->n", logs, signs)
         if self.groups:
             self._look_up(self.scorer.as_read(codes), signs[1:], of_groups)
+        if numbers is not None:
+            codes = self._add_gaussians(codes, numbers, signs, of_groups)
         if self.groups and not self.model.is_weighted:
             self._settle(codes, of_groups, score - baseline - contributions.sum(axis=0))
         return Explanation(toward, against, score, baseline, contributions)
@@ -89,6 +97,21 @@ class Explainer:
             for group, averager in enumerate(self._averagers):
                 means = averager(block, guesses)
                 contributions[group, rows] += np.einsum("kn,kn->n", means, own_signs)
+
+    def _add_gaussians(
+        self, codes: Ints, numbers: Floats, signs: Floats, contributions: Floats
+    ) -> Ints:
+        """Add the Gaussian shares. Gives the codes with every missing number as unobserved."""
+        network = self.model.continuous
+        assert network is not None
+        sizes = self.model.schema.sizes
+        places = {scope: group for group, scope in enumerate(self.groups)}
+        for scope, logs in gaussian_shares(network, sizes, codes, numbers, self._interactions):
+            contributions[places[scope]] += np.einsum("kn,kn->n", logs, signs)
+        codes = codes.copy()
+        for attribute, own in zip(network.places, numbers, strict=True):
+            codes[attribute, ~np.isfinite(own)] = sizes[attribute]
+        return codes
 
     def _settle(self, codes: Ints, contributions: Floats, unexplained: Floats) -> None:
         """Hand out what a network's score holds beyond a sum of tables.

@@ -9,6 +9,7 @@ import numpy as np
 
 from .additive import additive_tables, against_first_class
 from .averaging import Averager, guessed_blocks
+from .continuous.scoring import GaussianScorer
 from .elimination import Eliminator
 from .guessing import Guesser, uninformative_nulls
 from .lookup import Lookup, softmax
@@ -81,6 +82,7 @@ class Scorer:
 
     An unobserved attribute is summed out of a network, and averaged out of weighted terms. With
     `drops_unobserved` its terms add nothing instead, which reproduces scores stored by tan 0.1.0.
+    A model with Gaussian attributes also needs their `numbers`, shaped (its nodes, rows).
     """
 
     def __init__(self, model: Model, drops_unobserved: bool = False) -> None:
@@ -97,9 +99,11 @@ class Scorer:
         self.averages = model.is_weighted and not drops_unobserved
         self.guesser = Guesser(model)
 
-    def probabilities(self, codes: Ints, tokens: Sequence[Tokens] = ()) -> Floats:
+    def probabilities(
+        self, codes: Ints, tokens: Sequence[Tokens] = (), numbers: Floats | None = None
+    ) -> Floats:
         """Shaped (classes, rows)."""
-        scores = self._scores(codes, tokens)
+        scores = self._scores(codes, tokens, numbers)
         if not self.as_odds:
             return softmax(np.ascontiguousarray(scores))
         odds = scores[0]
@@ -110,9 +114,11 @@ class Scorer:
         np.multiply(odds, both[0], out=both[1])
         return both
 
-    def log_scores(self, codes: Ints, tokens: Sequence[Tokens] = ()) -> Floats:
+    def log_scores(
+        self, codes: Ints, tokens: Sequence[Tokens] = (), numbers: Floats | None = None
+    ) -> Floats:
         """Log probabilities, each row off by a constant of its own. Shaped (classes, rows)."""
-        scores = self._scores(codes, tokens)
+        scores = self._scores(codes, tokens, numbers)
         if self.as_odds:
             return np.vstack([np.zeros_like(scores), scores])
         return scores
@@ -146,7 +152,7 @@ class Scorer:
             found |= contradicts.take(codes[neighbour])
         return found
 
-    def _scores(self, codes: Ints, tokens: Sequence[Tokens]) -> Floats:
+    def _scores(self, codes: Ints, tokens: Sequence[Tokens], numbers: Floats | None) -> Floats:
         model = self.model
         if not len(codes):  # a model of text alone still looks up its prior
             codes = np.zeros((1, codes.shape[1]), np.uint8)
@@ -168,6 +174,9 @@ class Scorer:
             extras.append(model.prior_shift[:, None])
         for text, found in zip(model.texts, tokens, strict=True):
             extras.append(text.log_scores(found, codes.shape[1]))
+        if model.continuous:
+            assert numbers is not None
+            extras.append(self._gaussian_scorer(codes, numbers))
         for extra in extras:
             scores += extra[1:] - extra[:1] if self.as_odds else extra
         return scores
@@ -233,6 +242,13 @@ class Scorer:
         lowest = self.sizes.copy()
         lowest[self.nullable] -= 1
         return lowest
+
+    @cached_property
+    def _gaussian_scorer(self) -> GaussianScorer:
+        model = self.model
+        assert model.continuous is not None
+        discrete = ComponentScorer(model.members[0][0], model.schema.sizes, as_odds=False)
+        return GaussianScorer(model.continuous, discrete.eliminator, model.schema.sizes)
 
     @cached_property
     def _averager(self) -> Averager:

@@ -61,6 +61,8 @@ class Kind:
     needs_sample: Callable[[Options], bool] = _never
     # Whether the model holds every pair's table, and so has to fit them all in memory.
     keeps_pairs: bool = False
+    # Whether numeric attributes may be Gaussian. They then have parents only if it `needs_pairs`.
+    takes_gaussians: bool = False
     max_attributes: int | None = None
     max_attributes_times_classes: int | None = None
     # Quantile bins of a numeric column under the weighted estimator.
@@ -77,8 +79,8 @@ class Kind:
 
 
 KINDS = {
-    "nb": Kind(needs_pairs=False),
-    "tan": Kind(settings=("edges", *ROOT_SETTINGS, *PRUNING_SETTINGS)),
+    "nb": Kind(needs_pairs=False, takes_gaussians=True),
+    "tan": Kind(takes_gaussians=True, settings=("edges", *ROOT_SETTINGS, *PRUNING_SETTINGS)),
     "spode": Kind(settings=ROOT_SETTINGS),
     "aode": Kind(keeps_pairs=True, max_attributes=MAX_SEARCHED_ATTRIBUTES, settings=("min_count",)),
     "kdb": Kind(

@@ -14,6 +14,7 @@ from itertools import chain
 import numpy as np
 
 from .conditionals import Table
+from .continuous.network import GaussianNetwork
 from .counts import Scope
 from .gaussian import Gaussian
 from .schema import CLASS, Floats, Mask, Schema
@@ -102,6 +103,8 @@ class Model:
     # Only unobserved values and explanations need the tables, so they may be read on demand.
     level_counts: Sequence[Floats] = ()
     counts: Mapping[Scope, Floats] = field(default_factory=dict)
+    # The Gaussian attributes of a true network. Its one component then holds the discrete ones.
+    continuous: GaussianNetwork | None = None
 
     def factors(self) -> Iterator[Factor]:
         """The factors of every component of every member."""
@@ -117,7 +120,7 @@ class Model:
     @cached_property
     def used(self) -> tuple[int, ...]:
         """The attributes that scoring reads."""
-        attributes: set[int] = set()
+        attributes = set(self.continuous.places if self.continuous else ())
         for factor in self.factors():
             attributes.update(factor.scope)
         return tuple(sorted(attributes))
@@ -178,6 +181,9 @@ class Model:
                 if conditional.label is not None and child != CLASS:
                     given.insert(0, CLASS)
             graph[child].update(dict.fromkeys(given))
+        for node in self.continuous.nodes if self.continuous else ():
+            given = [CLASS] if node.parent is None else [CLASS, node.parent]
+            graph[node.attribute].update(dict.fromkeys(given))
         return {node: tuple(above) for node, above in graph.items()}
 
 

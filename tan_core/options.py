@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 BinMethod = Literal["quantile", "width", "mdl", "mdl+quantile"]
+Binning = BinMethod | Literal["gaussian"]  # which models the numbers themselves
 BinCount = int | Literal["sqrt"]
 Estimator = Literal["weighted", "backoff", "laplace"]
 EdgeScore = Literal["loo", "cmi", "aic", "bic"]
@@ -57,3 +58,9 @@ class Options(Protocol):
     @property
     def chosen_score(self) -> NetworkScore:
         """The score of networks that was named, or else the search's default."""
+
+    def is_gaussian(self, column: str) -> bool:
+        """Whether a column of numbers is to be normal, as opposed to cut into levels."""
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with other values."""

@@ -75,16 +75,18 @@ def imported_from(files: Mapping[str, pa.Table]) -> str | None:
     return lineage.get("imported_from") or None
 
 
-def check_names(files: Mapping[str, pa.Table]) -> list[str]:
-    """The checks in sql/audits that apply to a version."""
-    if imported_from(files):
-        return list(CHECKS_WITHOUT_COUNTS)
-    return list_sql("audits")
+def check_queries(files: Mapping[str, pa.Table]) -> dict[str, str]:
+    """The SQL of each check that applies to a version, by name."""
+    names = CHECKS_WITHOUT_COUNTS if imported_from(files) else list_sql("audits")
+    queries = {name: read_sql(f"audits/{name}") for name in names}
+    if "moments" in files:
+        queries |= {name: read_sql(f"continuous/{name}") for name in list_sql("continuous")}
+    return queries
 
 
 def run_checks(connection: Any, files: Mapping[str, pa.Table]) -> list[Check]:
     """Every check that applies, on the `audit_database` of these files."""
-    return [run_check(connection, name, read_sql(f"audits/{name}")) for name in check_names(files)]
+    return [run_check(connection, name, sql) for name, sql in check_queries(files).items()]
 
 
 def audit_files(files: Mapping[str, pa.Table]) -> list[Check]:

@@ -24,6 +24,7 @@ from ..sources.arrays import one_chunk
 from ..sources.request import Batch, Request
 from ..sources.source import Source
 from .local_categories import Categories
+from .moments import gaussian_attributes
 
 
 class LocalLevels:
@@ -46,6 +47,8 @@ class LocalLevels:
             trained.lineage.read_as,
         )
         columns = "".join(f"level{place} USMALLINT, " for place in range(len(schema.variables)))
+        self._gaussian = gaussian_attributes(trained)
+        columns += "".join(f"number{place} DOUBLE, " for place in self._gaussian)
         connection.execute(logged(read_sql("recount/tables").format(columns=columns)))
         self._categories = {}
         for place, variable in enumerate(schema.variables):
@@ -75,6 +78,8 @@ class LocalLevels:
                 columns[f"level{place}"] = self._categories[place].levels(one_chunk(table[name]))
             else:
                 columns[f"level{place}"] = amounts[f"level{place}"]
+        for place in self._gaussian:
+            columns[f"number{place}"] = amounts[f"amount{place}"]
         piece = pa.table({**columns, "class_index": labels, "weight": amounts["weight"]})
         if len(counted) < len(piece):
             piece = piece.take(counted)
@@ -87,14 +92,14 @@ class LocalLevels:
             self._add_tokens(name, one_chunk(table[name]))
 
     def _bins_and_weights(self, table: pa.Table) -> pa.Table:
-        """The levels of the binned attributes, and each row's weight."""
+        """The levels of the binned attributes, any Gaussian amounts, and each row's weight."""
         inputs = {"row": np.arange(len(table))}
         weight = "1"
         if self._roles.weight:
             inputs["raw_weight"] = table[self._roles.weight]
             weight = amount_expression("number", "raw_weight", DIALECT)
         amounts = [f"CAST({weight} AS DOUBLE) AS weight"]
-        levels = ["weight"]
+        levels = ["weight", *(f"amount{place}" for place in self._gaussian)]
         for place, variable in enumerate(self._trained.model.schema.variables):
             if variable.edges is not None:
                 inputs[f"raw{place}"] = table[variable.column]

@@ -18,6 +18,7 @@ from ..runtime.sql_files import read_sql
 from ..sources.source import Source
 from .blocks import MOST_CELLS, Block, slots_of
 from .local_levels import LocalLevels
+from .moments import NumberRows
 from .partitions import Share
 from .recount_sql import CELL_SUMS, counted_one_by_one, margins
 
@@ -58,6 +59,13 @@ class LocalRows:
             ]
             query = f"{with_clause(steps, DIALECT)}\n{CELL_SUMS}"
             connection.execute(logged(f"INSERT INTO recounted_counts {query}"))
+
+    def numbers(self, shares: Mapping[str, Share]) -> NumberRows:
+        def run(query: str) -> list[pa.Array]:
+            table = self._connection.sql(logged(query)).to_arrow_table()
+            return [column.combine_chunks() for column in table.columns]
+
+        return NumberRows("SELECT *, 0 AS part, class_index AS label FROM encoded", DIALECT, run)
 
     def _keep(self, shares: Mapping[str, Share]) -> None:
         layout = pa.schema(

@@ -13,6 +13,7 @@ from ..runtime.log import logged
 from ..runtime.sql_files import read_sql
 from .blocks import Block, plan_blocks, slots_of, stored_scopes
 from .checks import SHOWN_ROWS, Check, run_check
+from .moments import NumberRows, check_moments, gaussian_attributes
 from .partitions import AuditedPartition, Match, Share, match_partitions
 
 PARTITIONS_RULE = "Every partition that was trained on is still there, with the same rows."
@@ -33,6 +34,9 @@ class Rows(Protocol):
     def count(self, shares: Mapping[str, Share], blocks: Sequence[Block]) -> None:
         """Fill the audit's table `recounted_counts` from these shares of the partitions."""
 
+    def numbers(self, shares: Mapping[str, Share]) -> NumberRows:
+        """The rows that `count` counted, with the numbers of their Gaussian attributes."""
+
 
 def recount(
     connection: Any, trained: Trained, rows: Rows
@@ -50,6 +54,8 @@ def recount(
     checks = [run_check(connection, "source", read_sql("recount/source"))]
     if trained.settings.text:
         checks.append(run_check(connection, "source_tokens", read_sql("recount/source_tokens")))
+    if gaussian_attributes(trained) and not checks[0].offending:
+        checks.append(check_moments(connection, trained, rows.numbers(match.to_recount)))
     if any(check.offending for check in checks):
         return checks, match.partitions
     return checks, [_confirmed(partition) for partition in match.partitions]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from ..sources.in_warehouse import POSITION, fetch, rows_together, warehouse_sql
 from ..sources.selection import Selection
 from ..sources.source import Source
 from .blocks import Block
+from .moments import NumberRows
 from .partitions import Share
 from .warehouse_sql import TableRows
 
@@ -46,15 +48,23 @@ class WarehouseRows:
         return self._contents([partition], rows)[0]
 
     def count(self, shares: Mapping[str, Share], blocks: Sequence[Block]) -> None:
-        names = [name for name in self._fragments if name in shares]
-        if not names:
+        if shares.keys().isdisjoint(self._fragments):
             return
-        selection, rows = self._rows(names)
-        by_position = {str(position): shares[name] for position, name in enumerate(names)}
+        selection, rows, by_position = self._shared(shares)
         columns = fetch(selection, rows.recount(by_position, blocks))
         if columns:
             self._connection.register("fetched", pa.table(columns, ["scope", "cell", "class", "n"]))
             self._connection.execute(logged("INSERT INTO recounted_counts FROM fetched"))
+
+    def numbers(self, shares: Mapping[str, Share]) -> NumberRows:
+        selection, rows, by_position = self._shared(shares)
+        return NumberRows(rows.numbers(by_position), rows.dialect, partial(fetch, selection))
+
+    def _shared(self, shares: Mapping[str, Share]) -> tuple[Selection, TableRows, dict[str, Share]]:
+        """The `_rows` of the partitions that have a share, and the shares by their positions."""
+        names = [name for name in self._fragments if name in shares]
+        by_position = {str(position): shares[name] for position, name in enumerate(names)}
+        return *self._rows(names), by_position
 
     def _rows(self, partitions: Sequence[str]) -> tuple[Selection, TableRows]:
         """The rows of some partitions, which are told apart by their positions."""

@@ -11,6 +11,7 @@ from ..export.sql_levels import level_queries
 from ..export.sql_text import NamedQuery, select, union_all, with_clause
 from ..registry.trained import Trained
 from .blocks import Block, slots_of
+from .moments import gaussian_attributes
 from .partitions import Share
 from .recount_sql import CELL_SUMS, counted_in_one_scan, margins
 
@@ -33,11 +34,12 @@ class TableRows:
         """The columns of `tan_counted` that hold the attributes' levels."""
         return [f"level{place}" for place in range(len(self.trained.model.schema.variables))]
 
-    def counted(self, is_numbered: bool = False) -> list[NamedQuery]:
+    def counted(self, is_numbered: bool = False, numbers: Sequence[int] = ()) -> list[NamedQuery]:
         """The steps up to `tan_counted`: the rows with a label and some weight, as levels.
 
         Beside `levels` it has `class_index`, `own_weight` and `tan_partition`. If it is numbered,
         `place` counts from 1 in each partition, in the order that the database finds the rows in.
+        For each attribute in `numbers`, `number<i>` holds its amount.
         """
         schema = self.trained.model.schema
         variables = {}
@@ -52,7 +54,9 @@ class TableRows:
             columns.append(
                 "row_number() OVER (PARTITION BY tan_partition ORDER BY tan_row) AS place"
             )
-        steps = level_queries(variables, f"({self.query})", self.dialect, kept, with_codes=True)
+        amounts = {f"number{attribute}": f"c{attribute}" for attribute in numbers}
+        columns += amounts
+        steps = level_queries(variables, f"({self.query})", self.dialect, kept, True, amounts)
         for (number, variable), name in zip(
             variables.items(), [*self.levels, "class_index"], strict=True
         ):
@@ -74,21 +78,34 @@ class TableRows:
             return queries[0]
         return union_all([f"SELECT * FROM (\n{query}\n) AS scan" for query in queries])
 
-    def _one_scan(self, shares: Mapping[str, Share], blocks: Sequence[Block]) -> str:
+    def numbers(self, shares: Mapping[str, Share]) -> str:
+        """A query of the rows as `MomentsSql` takes them. `shares` is as for `recount`."""
+        steps = self._trained_rows(shares, gaussian_attributes(self.trained))
+        rows = "SELECT tan_trained.*, 0 AS part, class_index AS label FROM tan_trained"
+        return f"{with_clause(steps, self.dialect)}\n{rows}"
+
+    def _trained_rows(
+        self, shares: Mapping[str, Share], numbers: Sequence[int] = ()
+    ) -> list[NamedQuery]:
+        """The steps up to `tan_trained`: the counted rows within the shares, with their weight."""
         dialect = self.dialect
         decays = {key: dialect.number(share.decay) for key, share in shares.items()}
         limits = {
             key: share.first_rows for key, share in shares.items() if share.first_rows is not None
         }
         weight = f"own_weight * CAST({_by_partition(decays)} AS {dialect.double}) AS weight"
-        rows = select([*self.levels, "class_index", weight], "tan_counted")
+        amounts = [f"number{attribute}" for attribute in numbers]
+        rows = select([*self.levels, *amounts, "class_index", weight], "tan_counted")
         if limits:
             cases = " ".join(f"WHEN {key} THEN {limit}" for key, limit in limits.items())
             rows += f"\nWHERE place <= coalesce(CASE tan_partition {cases} END, place)"
+        return [*self.counted(bool(limits), numbers), NamedQuery("tan_trained", rows)]
+
+    def _one_scan(self, shares: Mapping[str, Share], blocks: Sequence[Block]) -> str:
+        dialect = self.dialect
         slots = slots_of(self.trained.model.schema)
         steps = [
-            *self.counted(is_numbered=bool(limits)),
-            NamedQuery("tan_trained", rows),
+            *self._trained_rows(shares),
             counted_in_one_scan(blocks, slots, "tan_trained", dialect),
             *margins(blocks, slots, dialect),
         ]

@@ -74,12 +74,13 @@ class FitKeywords(SourceKeywords, total=False):
     """How tables are estimated. Default: by kind, or laplace with alpha."""
     alpha: float
     """What laplace adds to each count."""
-    binning: Literal["quantile", "width", "mdl", "mdl+quantile"] | None
-    """How numbers are binned. Default: mdl+quantile, or quantile with bins."""
+    binning: Literal["quantile", "width", "mdl", "mdl+quantile"] | Literal["gaussian"] | None
+    """How numbers are binned; gaussian keeps them whole. Default: mdl+quantile, or quantile
+    with bins."""
     bins: int | Literal["sqrt"] | None
     """Quantile or equal-width bins, or sqrt."""
     column_bins: Mapping[Any, Any]
-    """One column's bins: age=mdl, sqrt, width:8 or 18,65:young,adult,old."""
+    """One column's bins: age=mdl, sqrt, width:8, gaussian or 18,65:young,adult,old."""
     monotonic: Mapping[Any, Any]
     """The positive class may only rise, or only fall, with a column: age=down."""
     min_class_rows: int

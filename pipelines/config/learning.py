@@ -19,6 +19,7 @@ from tan_core.options import (
     MAX_BINS,
     BinCount,
     BinMethod,
+    Binning,
     EdgeScore,
     Estimator,
     NetworkScore,
@@ -31,6 +32,8 @@ WeightType = Literal["auto", "counts", "importance"]
 
 # Without weights, nothing holds back a table of many thin cells, so bins are coarser.
 GENERATIVE_BINS = 4
+# A Gaussian column is cut at its deciles too, for drift, the words of reasons and its outliers.
+GAUSSIAN_BINS = 10
 
 AUTO = "auto"  # no kind itself: training replaces it with the best of these
 AUTO_KINDS = ("nb", "tan", "kdb", "grown")
@@ -55,9 +58,10 @@ HowManyBins = Annotated[
 
 
 class Bins(Settings):
-    """One column's bins. As text: `mdl`, `sqrt`, `width:8`, `18,65` or `18,65:young,adult,old`."""
+    """One column's bins. As text: `mdl`, `sqrt`, `width:8`, `18,65` or `18,65:young,adult,old`;
+    or `gaussian`, for none."""
 
-    method: BinMethod | None = None
+    method: Binning | None = None
     bins: HowManyBins = None
     edges: Names | None = Field(None, min_length=1, max_length=MAX_BINS)
     labels: Names = Field([])
@@ -72,12 +76,14 @@ class Bins(Settings):
         if value == "sqrt":
             return {"method": "quantile", "bins": value}
         head, _, tail = value.partition(":")
-        if head in get_args(BinMethod):
+        if head in (*get_args(BinMethod), "gaussian"):
             return {"method": head, "bins": tail or None}
         return {"edges": head.split(","), "labels": tail.split(",") if tail else []}
 
     @model_validator(mode="after")
     def _labels_fit(self) -> Self:
+        if self.method == "gaussian" and (self.bins or self.edges):
+            raise ValueError("a gaussian column has no bins or edges")
         wanted = len(self.edges or ()) + 1
         if self.labels and not len(set(self.labels)) == len(self.labels) == wanted > 1:
             raise ValueError("labels must be distinct, and one more than the edges")
@@ -112,13 +118,15 @@ class LearnSettings(ColumnSettings):
         None, description="How tables are estimated. Default: by kind, or laplace with alpha."
     )
     alpha: float = Field(1.0, gt=0, description="What laplace adds to each count.")
-    binning: BinMethod | None = Field(
-        None, description="How numbers are binned. Default: mdl+quantile, or quantile with bins."
+    binning: Binning | None = Field(
+        None,
+        description="How numbers are binned; gaussian keeps them whole. "
+        "Default: mdl+quantile, or quantile with bins.",
     )
     bins: HowManyBins = Field(None, description="Quantile or equal-width bins, or sqrt.")
     column_bins: dict[Text, Bins] = Field(
         {},
-        description="One column's bins: age=mdl, sqrt, width:8 or 18,65:young,adult,old.",
+        description="One column's bins: age=mdl, sqrt, width:8, gaussian or 18,65:young,adult,old.",
     )
     monotonic: dict[Text, Literal["up", "down"]] = Field(
         {}, description="The positive class may only rise, or only fall, with a column: age=down."
@@ -187,6 +195,8 @@ class LearnSettings(ColumnSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.has_gaussians:
+            self._refuse_beside_gaussians()
         estimators = self._estimators
         if self.estimator not in (None, *estimators):
             allowed = " or ".join(estimators)
@@ -202,6 +212,37 @@ class LearnSettings(ColumnSettings):
         if self.small_classes == "drop" and self.min_class_rows == 1:
             raise ValueError("small_classes needs min_class_rows")
         return self
+
+    def _refuse_beside_gaussians(self) -> None:
+        if self.kind not in self.gaussian_kinds and self.kind != AUTO:
+            kinds = " or ".join(self.gaussian_kinds)
+            raise ValueError(f"gaussian columns need kind {kinds}, not {self.kind}")
+        refused = {
+            "estimator weighted": self.estimator == "weighted",
+            "bags": self.bags > 1,
+            "monotonic": bool(self.monotonic),
+            "bins": bool(self.bins) and self.binning == "gaussian" and not self.column_bins,
+            "edges loo": self.edges == "loo",
+        }
+        for name, is_set in refused.items():
+            if is_set:
+                raise ValueError(f"{name} does not work with gaussian columns")
+
+    @property
+    def gaussian_kinds(self) -> list[str]:
+        """The kinds that can have Gaussian columns."""
+        return [name for name, kind in KINDS.items() if kind.takes_gaussians]
+
+    @property
+    def has_gaussians(self) -> bool:
+        """Whether any column is asked to be Gaussian."""
+        methods = [bins.method for bins in self.column_bins.values()]
+        return "gaussian" in (self.binning, *methods)
+
+    def is_gaussian(self, column: str) -> bool:
+        """Whether a column of numbers is to be normal. Any bins of its own say otherwise."""
+        own = self.column_bins.get(column)
+        return (own.method if own else self.binning) == "gaussian"
 
     def refuse_unused(
         self, kinds: Collection[str], also_set: Mapping[str, Sequence[Any]] | None = None
@@ -236,6 +277,8 @@ class LearnSettings(ColumnSettings):
 
     @property
     def _estimators(self) -> tuple[Estimator, ...]:
+        if self.has_gaussians:
+            return ("backoff", "laplace")
         return KINDS[AUTO_KINDS[0] if self.kind == AUTO else self.kind].estimators
 
     @property
@@ -264,18 +307,22 @@ class LearnSettings(ColumnSettings):
 
     @property
     def chosen_score(self) -> NetworkScore:
-        """K2 classified best of the four, with half the wrong edges of AIC. As ges cannot use it,
-        that takes the one that recovered known networks best. docs/searches.md has the figures."""
+        """K2 classified best of the four, with a third of the wrong edges of AIC. As ges cannot
+        use it, that takes the one that recovered known networks best. See docs/searches.md."""
         if self.network_score:
             return self.network_score
         return "bdeu" if self.search == "ges" else "k2"
 
     def bins_of(self, column: str) -> tuple[BinMethod, BinCount]:
         """The method and the number of bins for a column without edges of its own."""
+        if self.is_gaussian(column):
+            return "quantile", GAUSSIAN_BINS
         own = self.column_bins.get(column) or Bins.parse({})
         bins = own.bins or self.bins
         default_method: BinMethod = "quantile" if bins else "mdl+quantile"
         method = own.method or self.binning or default_method
+        if method == "gaussian":  # for all columns but this one, which has a number of bins
+            method = default_method
         if method == "mdl+quantile" and self.chosen_estimator != "weighted":
             return method, bins or GENERATIVE_BINS
         return method, bins or KINDS[self.kind].default_bins

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tan_core.continuous.moments import SUMS, Moments
+from tan_core.continuous.plan import MomentPlan
 from tan_core.counts import RETAINED_CELLS, Scope
 from tan_core.sample import Sample
 from tan_core.schema import Floats, Schema
@@ -29,6 +32,7 @@ from .cache import CountCache, Entry
 from .contents import Contents
 from .flat_tables import split_tables, table_shapes, total_cells
 from .groups import Group, each_alone, small_ones_together
+from .moments import entry_moments, group_moments, moments_entry
 from .profile_entries import encoding_key, entry_profile, profile_entry
 from .rows import Rows, changed_while_read, encoded_rows
 from .sampling import SamplePool
@@ -124,7 +128,7 @@ class Corpus:
         at_once = min(max(RETAINED_CELLS // max(len(cells), 1), 2), self.groups_at_once)
         with stage("counting"):
             tallies = self._gather(
-                self._tally_keys(schema, wanted),
+                self._keys(schema, wanted.scopes),
                 partial(self._tally_groups, schema=schema, wanted=wanted),
                 partial(entry_tally, schema=schema, wanted=wanted),
                 partial(tally_entry, schema=schema, wanted=wanted),
@@ -139,6 +143,24 @@ class Corpus:
                 if tally.sample is not None:
                     pool.add(replace(tally.sample, copies=tally.sample.copies * decay))
         return Tally(cells, pool.merged() if wanted.per_class else None, contents, reach)
+
+    def moments(self, schema: Schema, plan: MomentPlan) -> Moments:
+        """A pass for Gaussian attributes: every partition's moments, each times its decay."""
+        total = Moments.empty(plan)
+        affordable = RETAINED_CELLS // (len(SUMS) * math.prod(plan.shape))
+        asked = (plan.attributes, plan.limits, plan.has_pairs, list(plan.levels))
+        with stage("taking moments"):
+            found = self._gather(
+                self._keys(schema, asked),
+                partial(self._moments_of_groups, schema=schema, plan=plan),
+                partial(entry_moments, schema=schema, plan=plan),
+                partial(moments_entry, schema=schema),
+                min(max(affordable, 1), self.groups_at_once),
+                refresh=False,
+            )
+            for moments, decay in zip(found, self._group_decays, strict=True):
+                total = total.plus(moments.times(decay))
+        return total
 
     def rows(self, schema: Schema) -> Iterator[Rows]:
         """Every encoded row, with its decay in its weight."""
@@ -176,6 +198,12 @@ class Corpus:
         calls = [(group, self.roles, schema, wanted, self.request) for group in groups]
         return self._fan_out(tally_group, calls)
 
+    def _moments_of_groups(
+        self, groups: Sequence[Group], schema: Schema, plan: MomentPlan
+    ) -> Iterable[Moments]:
+        calls = [(group, self.roles, schema, plan, self.request) for group in groups]
+        return self._fan_out(group_moments, calls)
+
     def _read_as(self, roles: Roles) -> None:
         """Notes on how the rows were read before no longer hold."""
         self.roles = roles
@@ -190,14 +218,15 @@ class Corpus:
         content = self.content_keys[position]
         return content and digest(content, self.roles, self._tokeniser, self.cache_salt)
 
-    def _tally_keys(self, schema: Schema, wanted: Wanted) -> list[str | None]:
+    def _keys(self, schema: Schema, asked: object) -> list[str | None]:
+        """Of each group's entry for what a pass was `asked` to find."""
         if self._cache is None:
             return [None] * len(self._groups)
-        scopes = digest(wanted.scopes)
+        request = digest(asked)
         encodings = self.request.memo.remember(
             ("encodings", schema), lambda: self._encodings(schema)
         )
-        return [encoding and digest(encoding, scopes) for encoding in encodings]
+        return [encoding and digest(encoding, request) for encoding in encodings]
 
     def _encodings(self, schema: Schema) -> list[str | None]:
         """For each group, a digest of its rows and of how this schema encodes them."""

@@ -45,7 +45,7 @@ def encoded_rows(group: Group, roles: Roles, schema: Schema, request: Request) -
     def encode(batch: Batch) -> Rows:
         labelled = roles.labelled(batch())
         codes, _ = encode_table(schema, labelled.table, range(len(schema.variables)))
-        labels = _in_schema_order(labelled.labels, labelled.classes, schema)
+        labels = in_schema_order(labelled.labels, labelled.classes, schema)
         # The profile met every value, so an unobserved one means that the rows are other rows.
         has_new_value = (codes.max(axis=1, initial=0) >= schema.sizes).any()
         if has_new_value or labels.max(initial=0) >= schema.target.size:
@@ -65,7 +65,8 @@ def changed_while_read(group: Group) -> TanError:
     return TanError(f"{group}: changed while it was being read; run again")
 
 
-def _in_schema_order(labels: Ints, classes: list[str], schema: Schema) -> Ints:
+def in_schema_order(labels: Ints, classes: list[str], schema: Schema) -> Ints:
+    """Labels that index a batch's own `classes`, as the schema's codes."""
     target = schema.target
     found = map(target.text_code, classes)
     codes = [target.size if code is None else code for code in found]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..audit.checks import audit_database, check_names, imported_from, rule_of
+from ..audit.checks import audit_database, check_queries, imported_from, rule_of
 from ..audit.recount import blocks_of
 from ..databases.dialect import Dialect
 from ..registry.trained import Trained
@@ -104,13 +104,13 @@ def audit_objects(
     """The audit of a version's files, with a recount if the `trained` model is given."""
     network = imported_from(files)
     with audit_database(files) as connection:
-        tables = flat_tables(connection)
+        tables = flat_tables(connection, files)
         recount: str | NoRecount = NoRecount("`tan export --format audit-sql` writes the recount")
         if network:
             recount = NoRecount(_imported(network))
         elif trained:
             recount = recount_query(trained, blocks_of(connection, trained), schema, table)
-    checks = {name: read_sql(f"audits/{name}") for name in check_names(files)}
+    checks = check_queries(files)
     tables[NOT_CHECKED] = _not_checked(files, list(checks), recount)
     columns = {name: own.column_names for name, own in tables.items()}
     translator = Translator(schema, columns, _longest_list(tables))
@@ -150,6 +150,8 @@ def _not_checked(
         reasons["source"] = recount.reason
     if len(files["tokens"]):
         reasons["source_tokens"] = "SQL cannot split text into tokens: use `tan audit --source`"
+    if "moments" in files:
+        reasons["source_moments"] = "a script does not recount moments: use `tan audit --source`"
     layout = pa.schema({"not_checked": pa.string(), "reason": pa.string()})
     return pa.table([list(reasons), list(reasons.values())], layout)
 

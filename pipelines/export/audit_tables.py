@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from ..databases.dialect import Dialect
-from ..registry.layout import FILE_NAMES
 from ..runtime.sql_files import read_sql
 from .audit_schema import AuditSchema
 
@@ -26,9 +25,9 @@ LONGEST_MYSQL_KEY = 250
 NUL_SIGN = "\N{SYMBOL FOR NULL}"  # stands for the one character that no script can hold
 
 
-def flat_tables(connection: Any) -> dict[str, pa.Table]:
+def flat_tables(connection: Any, file_names: Iterable[str]) -> dict[str, pa.Table]:
     """The tables that the portable views read, from an `audit_database`. Lists become JSON."""
-    names = [f"stored_{name}" for name in FILE_NAMES if name != "counts"]
+    names = [f"stored_{name}" for name in file_names if name != "counts"]
     names += re.findall(r"TEMP VIEW (\w+)", read_sql("flat"))
     tables = {}
     for name in names:

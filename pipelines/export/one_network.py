@@ -34,6 +34,8 @@ def network_nodes(trained: Trained, format: str, spell: Callable[[str], str]) ->
         raise TanError(
             f"{format} holds probability tables only: train with estimator backoff or laplace"
         )
+    if model.continuous:
+        raise TanError(f"{format} holds no gaussian columns: train with bins")
     if len(model.members) > 1 or len(model.members[0]) > 1 or model.texts:
         raise TanError(
             f"{format} holds one network: aode, multinet, bags and text have no such form"

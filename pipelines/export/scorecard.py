@@ -72,6 +72,8 @@ def _require_additive(model: Model, scopes: list[tuple[int, ...]]) -> None:
     classes = len(model.class_counts)
     if classes != 2:
         raise TanError(f"a scorecard needs two classes, and this model has {classes}")
+    if model.continuous:
+        raise TanError("a scorecard has points for bins, and gaussian columns have none")
     if model.texts:
         raise TanError(f"a scorecard cannot hold the text column {model.texts[0].name!r}")
     joint = [scope for scope in scopes if len(scope) > 1]

@@ -19,17 +19,19 @@ def level_queries(
     dialect: Dialect,
     kept: Mapping[str, str],
     with_codes: bool = False,
+    amounts: Mapping[str, str] | None = None,
 ) -> list[NamedQuery]:
     """The steps up to `tan_levels`, whose x<i> is the level of `variables[i]`, or NULL.
 
     `relation` is a table or a query in brackets, and is read once, as `source`. `kept` names SQL
     over its columns to pass through. `with_codes` adds l<i>, which is never NULL: the level, or
     `size` for a null that has none, or `size + 1` for a value that training never saw.
-    On the way c<i> is a column's amount or text, and m<i> that text's match key.
+    On the way c<i> is a column's amount or text, and m<i> that text's match key. `amounts`
+    names more columns, as SQL over the c<i> of binned variables.
     """
     cleaned = [f"{value} AS {name}" for name, value in kept.items()]
     matched = list(kept)
-    levels = list(kept)
+    levels = [*kept, *(f"{value} AS {name}" for name, value in (amounts or {}).items())]
     tables = _CodeTables(dialect)
     for number, variable in variables.items():
         column = dialect.column("source", variable.column)

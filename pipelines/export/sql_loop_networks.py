@@ -15,6 +15,7 @@ from tan_core.graph import elimination_order
 from tan_core.model import Model
 
 from ..databases.loop_dialect import LOG_OF_ZERO, LoopDialect
+from .sql_gaussians import GaussianSql
 from .sql_loops import CLASS_INDEX, Arrays, ArrayTable, Steps, for_each_class, of_class, tried
 from .sql_parts import Part, parts_of
 from .sql_text import NamedQuery, any_null, chained
@@ -35,6 +36,7 @@ class LoopNetworkSql:
         self.model = model
         self.dialect = dialect
         self.kept = kept
+        self.gaussians = GaussianSql.of(model, dialect)
         self.sizes = model.schema.sizes
         self.parts = parts_of(model)
         self.width = self.parts[0].width
@@ -107,6 +109,9 @@ class LoopNetworkSql:
         levels = {each: f"coalesce(x{each}, {index})" for each, index in indices.items()}
         terms = [table.value(levels, label) for table in tables]
         terms += [self._read(other, indices, label) for other in inbox]
+        if self.gaussians and node in self.gaussians.parents:
+            evidence = self.gaussians.evidence(node, "i", label)
+            terms.append(f"CASE WHEN x{node} IS NULL THEN {evidence} ELSE 0e0 END")
         logs = self.dialect.each("i", self._tried(node), chained(terms, " + "))
         count = f"CASE WHEN gaps{part.number} THEN {count} ELSE 0 END"
         return self.dialect.each("j", count, self.dialect.log_sum(logs))

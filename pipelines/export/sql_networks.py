@@ -15,6 +15,7 @@ from tan_core.model import Model
 
 from ..databases.dialect import Dialect
 from .sql_cells import Cells, Placed, real
+from .sql_gaussians import GaussianSql
 from .sql_parts import parts_of
 from .sql_text import (
     LOWEST_EXPONENT,
@@ -33,6 +34,7 @@ class NetworkSql:
     """Scores are log joint probabilities."""
 
     def __init__(self, model: Model, dialect: Dialect, keys: Sequence[str]) -> None:
+        self.gaussians = GaussianSql.of(model, dialect)
         self.model = model
         self.dialect = dialect
         self.keys = keys
@@ -140,10 +142,18 @@ class NetworkSql:
             )
         for index, table in enumerate(tables):
             joins.append(f"LEFT JOIN tan_lookup t{index} ON t{index}.cell = {table.cell(levels)}")
+        gaussians = self.gaussians if self.gaussians and node in self.gaussians.parents else None
+        if gaussians:
+            read = ", ".join(["row_id AS evidence_id", *gaussians.evidence_columns([node])])
+            evidence = f"(SELECT {read} FROM tan_levels WHERE x{node} IS NULL) AS evidence"
+            joins.append(f"LEFT JOIN {evidence} ON evidence_id = row_id")
         kept = [attribute for attribute in left if attribute != node]
         columns = ["row_id", *(f"{levels[attribute]} AS x{attribute}" for attribute in kept)]
-        for name in self.cells.columns:
+        for label, name in enumerate(self.cells.columns):
             added = [f"coalesce(t{index}.{name}, 0)" for index in range(len(tables))]
+            if gaussians:
+                logs = gaussians.evidence(node, levels[node], label)
+                added.append(f"CASE WHEN evidence_id IS NULL THEN 0 ELSE {logs} END")
             columns.append(" + ".join([f"{source}.{name}", *added]) + f" AS {name}")
         copies = f"SELECT {', '.join(columns)}\nFROM " + "\n".join(joins)
         groups = ", ".join(["row_id", *(f"x{attribute}" for attribute in kept)])

@@ -39,11 +39,12 @@ class Part:
 def parts_of(model: Model) -> list[Part]:
     """In the order of the bags, and within them of the components."""
     parts: list[Part] = []
+    has_evidence = bool(model.continuous and model.continuous.below_discrete)
     for bag, member in enumerate(model.members):
         for component in member:
             scorer = ComponentScorer(component, model.schema.sizes, as_odds=False)
             condition = _takes_part(component)
-            eliminates = scorer.needs_summing and condition is None
+            eliminates = (scorer.needs_summing or has_evidence) and condition is None
             tables = _tables(scorer, model)
             parts.append(
                 Part(len(parts), bag, tables, condition, component.is_fallback, eliminates)

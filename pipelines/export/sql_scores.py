@@ -17,6 +17,7 @@ from tan_core.model import Model
 
 from ..databases.dialect import Dialect
 from ..databases.loop_dialect import LoopDialect
+from .sql_gaussians import GaussianSql
 from .sql_levels import level_queries
 from .sql_loop_networks import LoopNetworkSql
 from .sql_loop_sums import LoopSumSql
@@ -39,7 +40,28 @@ def score_queries(
         kept += [f"l{attribute}" for attribute in model.used]
     if dialect.materializes:
         keys = {"row_id": "row_number() OVER ()", **keys}
-    levels = level_queries(variables, relation, dialect, keys, with_codes)
+    gaussians = GaussianSql.of(model, dialect)
+    if gaussians is None:
+        levels = level_queries(variables, relation, dialect, keys, with_codes)
+        return _from_levels(model, dialect, kept, levels)
+    *reading, last = level_queries(
+        variables, relation, dialect, keys, with_codes, gaussians.numbers
+    )
+    passed = list(dict.fromkeys([*keys, *kept]))
+    levels = [*reading, replace(last, name="tan_numbers_read")]
+    levels += gaussians.queries(levels[-1].name, [*passed, *(f"x{each}" for each in model.used)])
+    *scoring, discrete = _from_levels(model, dialect, [*kept, *gaussians.sums], levels)
+    columns = [f"discrete.{name}" for name in passed]
+    for label, name in enumerate(gaussians.sums):
+        columns.append(f"discrete.s{label} + discrete.{name} AS s{label}")
+    both = NamedQuery("tan_scores", select(columns, "tan_discrete_scores AS discrete"), keep=True)
+    return [*scoring, replace(discrete, name="tan_discrete_scores"), both]
+
+
+def _from_levels(
+    model: Model, dialect: Dialect, kept: Sequence[str], levels: list[NamedQuery]
+) -> list[NamedQuery]:
+    """The steps up to `tan_levels`, and on to the scores of the model's tables."""
     scorer = Scorer(model)
     if isinstance(dialect, LoopDialect):
         if _is_one_sum(scorer):
@@ -52,7 +74,9 @@ def score_queries(
 
 def _is_one_sum(scorer: Scorer) -> bool:
     is_mixture = len(scorer.model.members[0]) > 1
-    return not is_mixture and not scorer.needs_summing
+    network = scorer.model.continuous
+    has_evidence = bool(network and network.below_discrete)
+    return not is_mixture and not scorer.needs_summing and not has_evidence
 
 
 def _by_joins(scorer: Scorer, dialect: Dialect, kept: Sequence[str]) -> list[NamedQuery]:
@@ -70,6 +94,10 @@ def _by_patterns(
     columns = [f"x{attribute}" for attribute in scorer.model.used]
     texts = ["'levels'", *(f"coalesce({column}, -1)" for column in columns)]
     pattern = f"md5(concat_ws(',', {', '.join(texts)}, 'end')) AS row_id"
+    gaussians = GaussianSql.of(scorer.model, dialect)
+    if gaussians and gaussians.parents:  # a float's text may lack digits, but its rank is exact
+        columns += gaussians.evidence_columns(gaussians.parents)
+        pattern = f"dense_rank() OVER (ORDER BY {', '.join(columns)}) AS row_id"
     patterns = f"SELECT DISTINCT {', '.join(['row_id', *columns])} FROM tan_identified"
     found = [*kept, *(f"s{label}" for label in range(scorer.classes))]
     joined = "tan_identified LEFT JOIN tan_pattern_scores USING (row_id)"

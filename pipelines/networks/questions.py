@@ -34,6 +34,8 @@ def require_true_network(trained: Trained, action: str) -> None:
     """Raise unless the model is one joint distribution. `action` is what needs it to be."""
     settings = trained.settings
     model = trained.model
+    if model.continuous:
+        raise TanError(f"{action} does not work with gaussian columns: train with bins")
     needs = f"{action} needs a true network"
     if settings.chosen_estimator == "weighted":
         remedy = "estimator backoff (or laplace)"

@@ -20,6 +20,7 @@ from tan_core.weighted_text import WeightedText
 from ..config.commands import FitSettings
 from .gaussians import read_gaussians
 from .long_form import rows_to_cells, rows_to_counts
+from .moments import read_moments, read_normals
 from .records import Manifest
 from .trained import Evidence, Trained
 from .variables import by_variable, read_schema
@@ -40,7 +41,8 @@ def from_files(head: Manifest, read: Read) -> Trained:
     for position, stored in enumerate(read("components")[:1].to_pylist()[0].get("texts") or ()):
         texts[position] = WeightedText.of(texts[position], class_counts, stored["unit"])
     members = _members(read, schema)
-    counts = _CountsOnDemand(read, schema)
+    has_moments = head.summary.has_moments
+    counts = _CountsOnDemand(read, schema, has_moments)
     model = Model(
         schema,
         class_counts,
@@ -50,6 +52,7 @@ def from_files(head: Manifest, read: Read) -> Trained:
         costs=_optional_array(classes["costs"]),
         level_counts=level_counts,
         counts=counts,
+        continuous=read_normals(read("normals"), schema) if has_moments else None,
     )
     return Trained(
         model, settings, level_counts, counts.evidence, head.summary, head.lineage, head.version
@@ -59,7 +62,8 @@ def from_files(head: Manifest, read: Read) -> Trained:
 class _CountsOnDemand(Mapping[Scope, Floats]):
     """The count tables of all rows, unpacked at the first look."""
 
-    def __init__(self, read: Read, schema: Schema) -> None:
+    def __init__(self, read: Read, schema: Schema, has_moments: bool) -> None:
+        self._has_moments = has_moments
         self._read = read
         self._schema = schema
         self._evidence: Evidence | None = None
@@ -67,7 +71,7 @@ class _CountsOnDemand(Mapping[Scope, Floats]):
     def evidence(self) -> Evidence:
         """All that the model was derived from."""
         if self._evidence is None:
-            self._evidence = _evidence(self._read, self._schema)
+            self._evidence = _evidence(self._read, self._schema, self._has_moments)
         return self._evidence
 
     def __getitem__(self, scope: Scope) -> Floats:
@@ -93,14 +97,16 @@ def _nodes(schema: Schema) -> dict[str, int]:
     return nodes | {schema.target.name: CLASS}
 
 
-def _evidence(read: Read, schema: Schema) -> Evidence:
+def _evidence(read: Read, schema: Schema, has_moments: bool) -> Evidence:
     cmi = read("cmi").to_pydict()
     nodes = _nodes(schema)
     pairs: list[Scope] = []
     for first, second in zip(cmi["variable_a"], cmi["variable_b"], strict=True):
         pairs.append((nodes[first], nodes[second]))
     relevance = read("variables").sort_by("variable")["mi"].to_numpy()
-    return Evidence(rows_to_counts(schema, read("counts")), relevance, pairs, np.array(cmi["cmi"]))
+    counts = rows_to_counts(schema, read("counts"))
+    moments = read_moments(read("moments"), schema) if has_moments else None
+    return Evidence(counts, relevance, pairs, np.array(cmi["cmi"]), moments)
 
 
 def _text(name: str, rows: list[tuple[Any, ...]], target: Variable, alpha: float) -> TextFactor:

@@ -39,6 +39,7 @@ class Summary(Record):
     dropped: dict[str, str] = {}  # each column that was left out, and why
     likely_leaks: list[str] = []
     arcs_dropped: int = 0
+    has_moments: bool = False  # and so the two files of Gaussian columns
     pairs_too_large: int = 0
     score_reference: ScoreReference | None = None
 

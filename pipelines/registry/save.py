@@ -18,6 +18,7 @@ from tan_core.weighted_text import WeightedText
 from .gaussians import stored_gaussians
 from .layout import FORMAT_VERSION, MANIFEST, SMALL_FILES
 from .long_form import Key, cells_to_rows, counts_to_rows
+from .moments import moments_file, normals_file
 from .trained import Trained
 from .variables import variable_rows
 
@@ -53,6 +54,9 @@ def to_files(trained: Trained) -> dict[str, pa.Table]:
     files["probabilities"] = cells_to_rows("table_id", "probability", probabilities)
     log_values = [factor.log_values for factor in model.factors()]
     files["log_values"] = cells_to_rows("factor_id", "log_value", log_values)
+    if trained.evidence.moments:
+        files["moments"] = moments_file(trained.evidence.moments, model.schema)
+        files["normals"] = normals_file(model.continuous, model.schema)
     return files
 
 

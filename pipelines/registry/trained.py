@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from tan_core.continuous.moments import Moments
 from tan_core.counts import Scope
 from tan_core.decision import positive_class
 from tan_core.model import Model
@@ -26,6 +27,7 @@ class Evidence:
     relevance: Floats  # I(attribute; class)
     pairs: list[Scope]
     cmi: Floats
+    moments: Moments | None = None  # of the Gaussian attributes
 
 
 @dataclass(frozen=True, eq=False)

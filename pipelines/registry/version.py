@@ -17,6 +17,7 @@ from ..runtime.secrets import one_line
 from .layout import FILE_NAMES, FORMAT_VERSION, MANIFEST
 from .load import from_files
 from .migration import current_lineage
+from .moments import GAUSSIAN_FILES
 from .records import Manifest
 from .trained import Trained
 from .views import views_file
@@ -38,13 +39,13 @@ class Version:
 
     def files(self) -> dict[str, pa.Table]:
         """Every file, as it is stored."""
-        self.manifest()  # which refuses a newer format
-        return {name: self._parse(name, self._bytes(name)) for name in FILE_NAMES}
+        names = _file_names(self.manifest())  # which refuses a newer format
+        return {name: self._parse(name, self._bytes(name)) for name in names}
 
     def load(self) -> Trained:
         """The model. All bytes are fetched now, so it outlives the pruning of this version."""
         manifest = self.manifest()
-        stored = {name: self._bytes(name) for name in FILE_NAMES}
+        stored = {name: self._bytes(name) for name in _file_names(manifest)}
         with self._naming_damage():
             return from_files(manifest, lambda name: self._parse(name, stored[name]))
 
@@ -97,6 +98,10 @@ class Version:
         except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
             cause = one_line(error)[:200]
             raise TanError(f"{self.folder}: the model is damaged: {place}{cause}") from error
+
+
+def _file_names(manifest: Manifest) -> tuple[str, ...]:
+    return (*FILE_NAMES, *GAUSSIAN_FILES) if manifest.summary.has_moments else FILE_NAMES
 
 
 def _parquet_options(table: pa.Table) -> dict[str, Any]:

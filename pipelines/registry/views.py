@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from ..runtime.sql_files import list_sql, read_sql
-from .layout import FILE_NAMES
 
 LENDING = "4_lending"
 FOR_PEOPLE = "7_for_people"
@@ -16,7 +15,7 @@ FEWEST_LENDING_BINS = 3  # as in the view `LENDING`
 
 def views_file(files: Mapping[str, pa.Table]) -> str:
     """A version's `views.sql`, which needs only DuckDB and the Parquet files beside it."""
-    over_files = "".join(read_sql("stored").format(name=name) for name in FILE_NAMES)
+    over_files = "".join(read_sql("stored").format(name=name) for name in files)
     return "\n".join([over_files, read_sql("flat"), views_for_checks(files), views_for_people()])
 
 

@@ -45,8 +45,13 @@ def edge_information(trained: Trained, label: int | None = None) -> dict[Link, f
             table = evidence.counts[0][tuple(sorted(arc))]
             measured[frozenset(arc)] = float(mutual_information(table[..., label]))
         return measured
-    if evidence.pairs:
-        return dict(zip(map(frozenset, evidence.pairs), evidence.cmi.tolist(), strict=True))
+    network = trained.model.continuous
+    for node in network.nodes if network else ():
+        if node.parent is not None and node.information is not None:
+            measured[frozenset([node.parent, node.attribute])] = node.information
+    if evidence.pairs or network:
+        pairs = map(frozenset, evidence.pairs)
+        return measured | dict(zip(pairs, evidence.cmi.tolist(), strict=True))
     links = set(map(frozenset, trained.model.edges))
     for scope, table in evidence.counts[0].items():
         for link in links.intersection(map(frozenset, combinations(scope, 2))):

@@ -48,6 +48,7 @@ def overview(trained: Trained) -> dict[str, Any]:
         "unlabelled": summary.unlabelled,
         "classes": dict(zip(schema.classes, _class_rows(trained), strict=True)),
         "columns": [schema.names[attribute] for attribute in model.used] + trained.settings.text,
+        "gaussian": _gaussian_columns(trained),
         "dropped": summary.dropped,
         "likely_leaks": summary.likely_leaks,
         "edges": [[schema.names[parent], schema.names[child]] for parent, child in model.edges],
@@ -65,6 +66,19 @@ def overview(trained: Trained) -> dict[str, Any]:
         "held_out": held_out,
         "notes": _notes(trained),
     }
+
+
+def _gaussian_columns(trained: Trained) -> dict[str, dict[str, dict[str, float]]]:
+    """The `mean` and standard deviation `sd` of each Gaussian column in each class."""
+    model = trained.model
+    columns = {}
+    for node in model.continuous.nodes if model.continuous else ():
+        by_class = {}
+        for label, name in enumerate(model.schema.classes):
+            spread = math.sqrt(node.alone.variances[0, label])
+            by_class[name] = {"mean": float(node.class_means[label]), "sd": spread}
+        columns[model.schema.names[node.attribute]] = by_class
+    return dict(sorted(columns.items()))
 
 
 def _class_rows(trained: Trained) -> list[float]:

@@ -50,6 +50,7 @@ def _what_it_learned_from(report: Report) -> list[tuple[str, Any]]:
         ("Columns", f"{len(report['columns'])} used: {some(report['columns'])}"),
         ("Left out", some(f"{name} ({why})" for name, why in report["dropped"].items())),
         ("Bins", report["bins"]),
+        ("Gaussian", some(report["gaussian"])),
         ("Monotonic", some(f"{name} {way}" for name, way in report["monotonic"].items())),
         ("Tiny", "" if report["imported_from"] else _tiny_classes(report["classes"])),
     ]

@@ -12,7 +12,7 @@ from tan_core.errors import TanError
 from tan_core.schema import Floats
 
 from ..config.source import SourceSettings
-from ..encoding.arrow import encode_value
+from ..encoding.arrow import encode_value, read_number
 from ..runtime.threads import in_order
 from ..sources.arrays import canonical_text
 from ..sources.column_names import SHOWN_COLUMNS, match_columns, no_such_column
@@ -96,7 +96,12 @@ def predict_one(predictor: Predictor, row: Any) -> list[float]:
         codes[attribute] = encode_value(variable, by_column[variable.column])
     texts = [pa.array([canonical_text(by_column[text.name])], pa.string()) for text in model.texts]
     column = np.array(codes, predictor.scorer.sizes.dtype)[:, None]
-    return list(predictor.scorer.probabilities(column, predictor.tokens(texts))[:, 0].tolist())
+    numbers = None
+    if model.continuous:
+        gaussian = [model.schema.variables[attribute] for attribute in model.continuous.places]
+        numbers = np.array([[read_number(by_column[v.name], v.name, v.type)] for v in gaussian])
+    probabilities = predictor.scorer.probabilities(column, predictor.tokens(texts), numbers)
+    return list(probabilities[:, 0].tolist())
 
 
 def as_rows(data: Any, columns: Sequence[str] = ()) -> Any:

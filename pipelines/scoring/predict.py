@@ -15,6 +15,7 @@ from tan_core.schema import TEMPORAL, Floats, Ints, Variable
 from tan_core.text import Tokens
 
 from ..encoding.arrow import DistinctValues, encode_table
+from ..encoding.numbers import encode_numbers
 from ..encoding.roles import TEXT_CELLS
 from ..export.score_columns import probability_columns
 from ..registry.trained import Trained
@@ -31,6 +32,7 @@ class Encoded:
     codes: Ints  # (attributes, rows)
     unseen: Ints  # by attribute
     tokens: list[Tokens]
+    numbers: Floats | None = None  # (Gaussian attributes, rows)
 
 
 class Predictor:
@@ -63,7 +65,9 @@ class Predictor:
         """The codes and tokens of a batch that `request` asked for."""
         codes, unseen = encode_table(self.model.schema, table, self.model.used, distinct)
         texts = [one_chunk(table.column(text.name)) for text in self.model.texts]
-        return Encoded(codes, unseen, self.tokens(texts))
+        network = self.model.continuous
+        numbers = encode_numbers(self.model.schema, table, network.places) if network else None
+        return Encoded(codes, unseen, self.tokens(texts), numbers)
 
     def tokens(self, texts: Sequence[pa.Array]) -> list[Tokens]:
         """The known tokens in each of the model's text columns."""
@@ -71,7 +75,7 @@ class Predictor:
 
     def probabilities(self, encoded: Encoded) -> Floats:
         """Shaped (classes, rows)."""
-        return self.scorer.probabilities(encoded.codes, encoded.tokens)
+        return self.scorer.probabilities(encoded.codes, encoded.tokens, encoded.numbers)
 
     def predict_table(self, table: pa.Table) -> Floats:
         """Probabilities shaped (classes, rows)."""

@@ -46,7 +46,7 @@ class Reasons:
         toward = self.predictor.scorer.decide(probabilities)
         if self.toward is not None:
             toward = np.full(len(toward), self.toward)
-        return self.explainer(encoded.codes, encoded.tokens, toward)
+        return self.explainer(encoded.codes, encoded.tokens, toward, encoded.numbers)
 
     def strongest(self, encoded: Encoded, probabilities: Floats, count: int) -> list[pa.Array]:
         """The words and value of the contributions that speak most for the class, strongest
@@ -134,6 +134,8 @@ class Reasons:
         """The training rows of each class at these levels, if all are observed. An imported
         network had none."""
         if not attributes or self.predictor.trained.lineage.imported_from:
+            return None
+        if attributes not in self.model.counts:  # an arc into a Gaussian attribute
             return None
         for attribute, level in zip(attributes, levels, strict=True):
             if level == self.schema.sizes[attribute]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from tan_core.continuous.mixed import Mixed
 from tan_core.counts import Counts, Scope
 from tan_core.decision import class_prior, cost_matrix
 from tan_core.dependence import Dependence
@@ -33,8 +34,10 @@ def assemble(
     learned: Sequence[Learned],
     texts: tuple[TextFactor, ...],
     dependence: Dependence,
+    mixed: Mixed | None = None,
 ) -> Trained:
-    """`bags` has the counts of all rows under 0, then those of each member if it is bagged."""
+    """`bags` has the counts of all rows under 0, then those of each member if it is bagged.
+    With Gaussian attributes, `learned` and `dependence` are of the discrete part of `mixed`."""
     counts = bags[0]
     schema = counts.schema
     class_counts = counts[()]
@@ -48,7 +51,7 @@ def assemble(
     if settings.chosen_estimator == "weighted":
         neighbour_pairs = [scope for scope in counts.known if len(scope) == 2]
     stored = _counts_to_store(bags, learned, {*pairs, *neighbour_pairs})
-    evidence = Evidence(stored, dependence.relevance, pairs, cmi)
+    evidence = Evidence(stored, dependence.relevance, pairs, cmi, mixed.moments if mixed else None)
     attributes = range(len(schema.variables))
     level_counts = [stored[0][(attribute,)].sum(axis=-1) for attribute in attributes]
     members = tuple(each.member for each in learned)
@@ -61,8 +64,10 @@ def assemble(
         costs=cost_matrix(schema.target, settings.cost, settings.threshold, settings.positive),
         level_counts=level_counts,
         counts=stored[0],
+        continuous=mixed.network if mixed else None,
     )
-    leaks = {*likely_leaks(dependence), *leaking_nulls(counts, model.used)}
+    considered = Dependence(counts, model.used) if mixed else dependence
+    leaks = {*likely_leaks(considered), *leaking_nulls(counts, model.used)}
     dropped = {}
     for attribute in sorted(set(attributes) - set(model.used)):
         why = learned[0].left_out.get(attribute, "no part of the model")
@@ -72,8 +77,10 @@ def assemble(
         dropped=dropped,
         likely_leaks=[schema.names[attribute] for attribute in sorted(leaks)],
         arcs_dropped=sum(each.arcs_dropped for each in learned),
+        has_moments=mixed is not None,
         pairs_too_large=pairs_too_large,
-        score_reference=score_reference(model, sample),
+        # The sample holds only levels, which do not settle the score of a Gaussian attribute.
+        score_reference=None if model.continuous else score_reference(model, sample),
     )
     return Trained(model, settings, level_counts, evidence, summary, sample=sample)
 

@@ -21,6 +21,8 @@ def choose_kind(source: Source, settings: FitSettings) -> tuple[FitSettings, lis
 
     estimator = settings.chosen_estimator
     kinds = [kind for kind in AUTO_KINDS if estimator in KINDS[kind].estimators]
+    if settings.has_gaussians:
+        kinds = settings.gaussian_kinds
     trial = settings.only(
         EvaluateSettings, kind=kinds[0], kinds=kinds, folds=FOLDS, half_life=None, bags=1
     )

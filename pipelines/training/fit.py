@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from tan_core.bin_values import bin_medians
+from tan_core.continuous.mixed import learn_mixed
+from tan_core.continuous.plan import gaussian_attributes, plan_moments
 from tan_core.copies import usual_copies
 from tan_core.counts import RETAINED_CELLS, Counts
 from tan_core.dependence import Dependence
@@ -111,7 +113,8 @@ def count_stage(fitting: Fitting) -> Fitting:
     scopes = [(), *((attribute,) for attribute in attributes)]
     learner_needs_all_pairs = KINDS[settings.kind].needs_pairs and settings.select is None
     if learner_needs_all_pairs or settings.max_redundancy or _has_few_pairs(fitting):
-        pairs = Dependence(counts, attributes).pairs
+        gaussian = gaussian_attributes(counts.schema, settings)
+        pairs = Dependence(counts, [each for each in attributes if each not in gaussian]).pairs
         if sum(map(counts.cells, pairs)) <= RETAINED_CELLS:
             scopes += pairs
     counts.fetch(scopes)
@@ -125,7 +128,13 @@ def learn_stage(fitting: Fitting) -> Trained:
     if settings.chosen_estimator == "weighted":
         counts = counts.with_texts(unweighted(fitting.design.texts, counts))
     replicates = _replicates(fitting, counts)
-    if replicates:
+    plan = plan_moments(counts.schema, settings)
+    mixed = None
+    if plan:
+        mixed = learn_mixed(counts, fitting.corpus.moments(counts.schema, plan), settings)
+        learned = [mixed.discrete]
+        dependence = mixed.discrete.dependence
+    elif replicates:
         learned = [learn(each, settings, resampled=True) for each in replicates.values()]
         used = {attribute for each in learned for attribute in each.dependence.attributes}
         dependence = Dependence(counts, sorted(used))
@@ -135,7 +144,8 @@ def learn_stage(fitting: Fitting) -> Trained:
     if settings.chosen_estimator == "weighted":
         _count_neighbours(fitting, dependence)
     bags = {0: counts, **replicates}
-    trained = assemble(settings, bags, learned, counts.texts or fitting.design.texts, dependence)
+    texts = counts.texts or fitting.design.texts
+    trained = assemble(settings, bags, learned, texts, dependence, mixed)
     summary = trained.summary.changed(
         rows=fitting.profile.rows,
         unlabelled=fitting.profile.unlabelled,

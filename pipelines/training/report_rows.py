@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,16 @@ def commonest_row(trained: Trained) -> dict[str, Any]:
     codes = np.array(levels, code_type(model.schema.sizes))
     nothing = np.zeros(0, np.intp)
     encoded = Encoded(codes[:, None], nothing, [Tokens(nothing, nothing)] * len(model.texts))
-    row = Reasons(Predictor(trained), None).one_row(encoded, 0)
     basis = "A made-up row with each column's commonest level"
+    if model.continuous:
+        label = model.class_counts.argmax()
+        numbers = np.array([[node.class_means[label]] for node in model.continuous.nodes])
+        codes = encoded.codes.copy()
+        for attribute, (number,) in zip(model.continuous.places, numbers, strict=True):
+            codes[attribute] = model.schema.variables[attribute].bin_code(number)
+        encoded = replace(encoded, codes=codes, numbers=numbers)
+        basis += ", or its mean in the commonest class"
+    row = Reasons(Predictor(trained), None).one_row(encoded, 0)
     return row | {"basis": basis, "keys": {}, "values": {}}
 
 

@@ -9,6 +9,8 @@ from typing import Literal
 
 import numpy as np
 
+from tan_core.continuous.mixed import Mixed, learn_mixed
+from tan_core.continuous.plan import plan_moments
 from tan_core.counts import Counts, CountSource, Scope
 from tan_core.dependence import Dependence
 from tan_core.errors import TanError
@@ -25,6 +27,7 @@ from ..counting.bootstrap import Patterns, Replicate
 from ..counting.corpus import Corpus, CorpusCounts
 from ..counting.flat_tables import split_tables, table_shapes
 from ..counting.held_rows import HeldRows
+from ..counting.moments import entry_moments, moments_entry
 from ..counting.sampling import sample_size
 from ..counting.tally import Tally, schema_ids, translate
 from ..encoding.calendar_parts import has_endless_times
@@ -101,9 +104,14 @@ def update(old: Trained, source: Source) -> Trained:
         counts.known.update(sums[bag].tables)
     texts = _texts(old, profile, schema)
     bags[0].texts = _to_weigh(old, texts, bags[0], refits=sums[old.bag(0)].has_sample)
-    learned = [_relearn(old, member, bags, sums) for member in range(len(old.model.members))]
-    dependence = _dependence(old, bags[0], learned[0].dependence)
-    new = assemble(settings, bags, learned, bags[0].texts or texts, dependence)
+    mixed = _with_moments(old, corpus, bags[0])
+    if mixed:
+        learned = [mixed.discrete]
+        dependence = mixed.discrete.dependence
+    else:
+        learned = [_relearn(old, member, bags, sums) for member in range(len(old.model.members))]
+        dependence = _dependence(old, bags[0], learned[0].dependence)
+    new = assemble(settings, bags, learned, bags[0].texts or texts, dependence, mixed)
     never_attributes = {
         name: why for name, why in old.summary.dropped.items() if name not in schema.names
     }
@@ -170,6 +178,17 @@ def _dependence(old: Trained, counts: Counts, learned: Dependence) -> Dependence
     if learned.counts is counts and learned.pairs == dependence.pairs:
         dependence.measured_cmi = learned.measured_cmi
     return dependence
+
+
+def _with_moments(old: Trained, corpus: Corpus, counts: Counts) -> Mixed | None:
+    """A model with Gaussian attributes, from its stored moments and those of the new rows."""
+    stored = old.evidence.moments
+    plan = plan_moments(counts.schema, old.settings)
+    if stored is None or plan is None:
+        return None
+    before = entry_moments(moments_entry(stored, old.model.schema), counts.schema, plan)
+    moments = before.plus(corpus.moments(counts.schema, plan))
+    return learn_mixed(counts, moments, old.settings, earlier=old.model)
 
 
 def _relearn(old: Trained, member: int, bags: dict[int, Counts], sums: dict[int, _Sum]) -> Learned:

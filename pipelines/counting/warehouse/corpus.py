@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from tan_core.continuous.moments import Moments
+from tan_core.continuous.plan import MomentPlan
 from tan_core.schema import Schema
 
 from ...config.commands import FitSettings
@@ -21,6 +23,7 @@ from ..rows import changed_while_read
 from ..tally import Tally, Wanted
 from .columns import Columns
 from .levels import Spellings
+from .moments import partition_moments
 from .patterns import sample_partitions
 from .profiles import Grain, profile_partitions
 from .screening import screened, sharpen
@@ -161,6 +164,11 @@ class WarehouseCorpus(Corpus):
                 if not np.isclose(each.cells.sum(), len(wanted.scopes) * sampled_rows, 1e-9, 0):
                     raise changed_while_read(group)
         return tallies
+
+    def _moments_of_groups(
+        self, groups: Sequence[Group], schema: Schema, plan: MomentPlan
+    ) -> Iterable[Moments]:
+        return partition_moments(self._columns(groups), len(groups), schema, self._spellings, plan)
 
     def _columns(self, groups: Sequence[Group]) -> Columns:
         fragments = tuple(group.fragments[0] for group in groups)

@@ -40,15 +40,20 @@ def level_name(attribute: int) -> str:
 
 
 def levels_query(
-    columns: Columns, schema: Schema, spellings: Spellings, attributes: Sequence[int]
+    columns: Columns,
+    schema: Schema,
+    spellings: Spellings,
+    attributes: Sequence[int],
+    kept: Mapping[str, str] | None = None,
 ) -> str:
-    """Each labelled row's `tan_part`, `tan_weight`, class as `label`, and the levels asked for."""
+    """Each labelled row's `tan_part`, `tan_weight`, class as `label`, and the levels asked for.
+    `kept` names more SQL over the source to pass through."""
     if len(attributes) > MAX_ATTRIBUTES:
         raise TanError(
             f"{len(attributes):,} attribute columns; in_warehouse the limit is {MAX_ATTRIBUTES:,}"
         )
     sql = columns.sql
-    values = {}
+    values = dict(kept or {})
     label = _code(columns, schema.target, "tan_label", spellings)
     levels = [f"{sql.narrow(label, schema.target.size)} AS label"]
     for attribute in attributes:
@@ -65,7 +70,7 @@ def levels_query(
             values[value] = columns.number(name)
             level = sql.bin(variable, value) or bin_expression(variable, value, sql.dialect, "0")
         levels.append(f"{sql.narrow(level, variable.size)} AS {level_name(attribute)}")
-    listed = ",\n  ".join(["tan_part", "tan_weight", *levels])
+    listed = ",\n  ".join(["tan_part", "tan_weight", *levels, *(kept or ())])
     return f"SELECT {listed}\nFROM ({columns.labelled(values)}) AS cleaned{sql.fence}"
 
 
