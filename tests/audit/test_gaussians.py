@@ -17,7 +17,6 @@ from tests.audit.test_script import (  # noqa: F401
     fresh_schema,
     from_files,
     light,
-    offending,
     within,
 )
 from tests.support import churn, cli
@@ -51,4 +50,7 @@ def test_every_database_rechecks_them(light, tmp_path):  # noqa: F811
     assert run_script(light, export(model, light, "--table", "t", "--schema", schema)) == []
     roots = within(light, schema, "gaussian_roots")
     light.run(f"INSERT INTO {roots} VALUES (0, 0, 0, 1, 0, 0.001)")
-    assert len(offending(light, schema, "gaussians"))
+    query = f"SELECT * FROM {within(light, schema, 'check_gaussians')}"
+    if light.name == "mariadb":  # which has to be asked for hash joins, as the script does
+        query = f"SET STATEMENT join_cache_level = 4 FOR {query}"
+    assert len(light.run(query))
