@@ -98,16 +98,11 @@ class Pushdown:
         """The code of a text that is not NULL."""
         if not codes:
             return str(otherwise)
-        found = self._looked_up if len(codes) > INLINE_VALUES else self._tried_in_turn
+        found = self._looked_up if len(codes) > INLINE_VALUES else self.dialect.code
         return f"coalesce({found(text, codes)}, {otherwise})"
 
-    def _tried_in_turn(self, text: str, codes: Mapping[str, int]) -> str:
-        literal = self.dialect.literal
-        cases = " ".join(f"WHEN {literal(value)} THEN {code}" for value, code in codes.items())
-        return f"CASE {text} {cases} END"
-
     def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
-        return self._tried_in_turn(text, codes)
+        return self.dialect.code(text, codes)
 
     def each(self, kept: Sequence[str], numbers: Sequence[str], name: str, rows: str) -> str:
         """A query that turns each of the `rows` into one for each number, in the column `name`."""
