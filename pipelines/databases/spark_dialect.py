@@ -46,6 +46,11 @@ class SparkDialect(LoopDialect):
     def type_name(self, column: str) -> str:
         return f"typeof({column})"
 
+    def stored_real(self, column: str) -> str:
+        """The text of a float32 is its short decimal, which is another float64."""
+        single = f"CAST(CAST({self.text(column)} AS FLOAT) AS DOUBLE)"
+        return self.by_type({f"typeof({column}) = 'float'": single}, super().stored_real(column))
+
     def numbers(self, columns: Mapping[str, Sequence[float]]) -> str:
         arrays = []
         for values in columns.values():

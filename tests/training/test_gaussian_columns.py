@@ -339,7 +339,7 @@ def test_sql_equals_the_scorer(name, request):
         assert_same_scores(found.sort(pl.col("n").cast(pl.Int64)), model, frame)
 
 
-@pytest.mark.parametrize("warehouse", ["duckdb", "postgres", "clickhouse"], indirect=True)
+@pytest.mark.parametrize("warehouse", ["duckdb", "postgres", "clickhouse", "spark"], indirect=True)
 def test_in_the_warehouse(warehouse, tmp_path):
     frame = awkward().with_columns(day=pl.int_range(pl.len()) % 3, n=pl.int_range(pl.len()) % 4)
     frame = frame.with_columns(id=pl.int_range(pl.len()))
