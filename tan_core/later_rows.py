@@ -1,49 +1,86 @@
 """Which of a time's range and calendar parts help on later rows.
 
 Every future row falls in the range's last bin, so what the range gains on the training rows says
-nothing. Instead its bins are taken for periods, and each is predicted from those before it.
+nothing. Instead its bins are joined into periods, and each is predicted from those before it.
 """
 
 from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from .counts import Counts
 from .information import entropy, mutual_information
-from .schema import Floats
+from .schema import TEMPORAL, Floats
 
+PERIODS = 12  # of about equal rows
 # The rows that a level's class shares are drawn toward the usual ones with.
 STRENGTH = 20.0
 # In nats over all later periods. Chance alone seldom gains as much.
 LEAST_GAIN = 2.0
 STRONG_SHARE = 0.05  # of the class's entropy
+FOLLOWING = 0.25  # of a column's entropy that a time's bins remove, if it is a field of that time
+_FIELD_NAME = re.compile(r"(?i)(^|[\W_])(year|quarter|month|week|day)$")
 
 
-def unhelpful(counts: Counts) -> dict[int, str]:
-    """The ranges and parts to leave out, each with the reason."""
+def unhelpful(counts: Counts, wanted: Collection[str]) -> dict[int, str]:
+    """The attributes to leave out, each with the reason. None of the `wanted` is among them."""
     schema = counts.schema
-    ranges = {}
+    parts = defaultdict(list)
     for attribute, variable in enumerate(schema.variables):
         if variable.part:
-            ranges[attribute] = schema.node(variable.column)
-    counts.fetch((whole, part) for part, whole in ranges.items())
-    left_out = {}
-    for part, whole in ranges.items():
-        periods = schema.variables[whole].bins
-        table = counts[(whole, part)][:periods, : schema.variables[part].bins]
-        if _part_gain(table) < LEAST_GAIN:
-            left_out[part] = "does not help on later rows"
-    for whole in set(ranges.values()):
-        kept = [part for part in ranges if ranges[part] == whole and part not in left_out]
-        table = counts[(whole,)][: schema.variables[whole].bins]
-        if not _range_helps(table) and (kept or not _is_strong(table)):
-            left_out[whole] = "its range does not help on later rows"
-            if kept:
-                parts = [str(schema.variables[part].part) for part in kept]
-                left_out[whole] += f", unlike its {' and '.join(parts)}"
+            parts[schema.node(variable.column)].append(attribute)
+    fields = []
+    for attribute, variable in enumerate(schema.variables):
+        is_field = variable.column == variable.name and variable.type not in TEMPORAL
+        if is_field and _FIELD_NAME.search(variable.name) and variable.name not in wanted:
+            fields.append(attribute)
+    counts.fetch((whole, other) for whole, own in parts.items() for other in (*own, *fields))
+    left_out: dict[int, str] = {}
+    for whole, own in parts.items():
+        left_out |= _of_one_time(counts, whole, own, fields)
     if len(left_out) == len(schema.variables):
-        return {part: left_out[part] for part in ranges}
+        return {part: left_out[part] for own in parts.values() for part in own}
     return left_out
+
+
+def _of_one_time(
+    counts: Counts, whole: int, parts: Sequence[int], fields: Sequence[int]
+) -> dict[int, str]:
+    time = counts.schema.variables[whole]
+    left_out = {}
+    kept = []
+    for part in parts:
+        if _part_gain(_by_period(counts[(whole, part)][: time.bins])) < LEAST_GAIN:
+            left_out[part] = "does not help on later rows"
+        else:
+            kept.append(str(counts.schema.variables[part].part))
+    periods = _by_period(counts[(whole,)][: time.bins])
+    if _range_helps(periods) or (_is_strong(periods) and not kept):
+        return left_out
+    left_out[whole] = "its range does not help on later rows"
+    if kept:
+        left_out[whole] += f", unlike its {' and '.join(kept)}"
+    # A month and a day in columns of their own would bring the range back.
+    for field in fields:
+        table = counts[(whole, field)][: time.bins]
+        together = table.sum(axis=-1)
+        follows_time = mutual_information(together) > FOLLOWING * entropy(together.sum(axis=0))
+        if follows_time and _part_gain(_by_period(table)) < LEAST_GAIN:
+            left_out[field] = f"follows {time.name}, and does not help on later rows"
+    return left_out
+
+
+def _by_period(table: Floats) -> Floats:
+    """Counts shaped (bin, ...) with narrow bins joined. Those were cut where the class changed,
+    and that one day is like the next says nothing about the months in which a model serves."""
+    rows = table.reshape(len(table), -1).sum(axis=1)
+    middles = (np.cumsum(rows) - rows / 2) / rows.sum()
+    periods = np.floor(middles * PERIODS)
+    return np.add.reduceat(table, np.flatnonzero(np.diff(periods, prepend=-1)), axis=0)
 
 
 def _part_gain(table: Floats) -> float:

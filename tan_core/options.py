@@ -48,6 +48,10 @@ class Options(Protocol):
     max_redundancy: float | None
 
     @property
+    def wanted_columns(self) -> set[str]:
+        """Those that a setting names, and that are therefore kept as they are."""
+
+    @property
     def chosen_estimator(self) -> Estimator:
         """The estimator that was named, or else the kind's default."""
 

@@ -29,7 +29,7 @@ def select_attributes(counts: Counts, options: Options) -> tuple[list[int], dict
     An attribute that the options name, as the root or in a required edge, is always kept.
     """
     names = counts.schema.names
-    dropped = unhelpful(counts)
+    dropped = unhelpful(counts, options.wanted_columns)
     every = Dependence(counts, [each for each in range(len(names)) if each not in dropped])
     if options.select is None and options.max_redundancy is None:
         return every.attributes, dropped

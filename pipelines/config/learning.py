@@ -271,8 +271,9 @@ class LearnSettings(ColumnSettings):
 
     @property
     def wanted_columns(self) -> set[str]:
-        """Those that a setting names, and that are therefore never dropped as identifiers."""
-        named = {*self.include, *self.categorical, *self.column_bins, *self.monotonic}
+        """Those that a setting names, and that are therefore kept as they are."""
+        named = {*self.include, *self.categorical, *self.column_bins, *self.monotonic, *self.order}
+        named = named.union(*self.require_edge)
         return named | {self.root} if self.root else named
 
     @property

@@ -101,9 +101,7 @@ def _calendar_parts(
     variables: Sequence[Variable], profile: Profile, settings: LearnSettings
 ) -> list[Variable]:
     """A time that a setting names is taken as the setting says, and gets no parts."""
-    named = settings.wanted_columns.union(
-        settings.order, *settings.require_edge, *settings.forbid_edge
-    )
+    named = settings.wanted_columns.union(*settings.forbid_edge)
     taken = {settings.target, *profile.columns, *settings.text}
     parts = []
     for variable in variables:

@@ -71,7 +71,8 @@ def assemble(
     dropped = {}
     for attribute in sorted(set(attributes) - set(model.used)):
         why = learned[0].left_out.get(attribute, "no part of the model")
-        dropped[schema.names[attribute]] = why
+        if not schema.variables[attribute].part:  # a part was only a candidate, and is no column
+            dropped[schema.names[attribute]] = why
     sample = counts.source.sample()
     summary = Summary(
         dropped=dropped,

@@ -97,7 +97,7 @@ def test_under_a_publication_of_all_tables(postgres, model):
 def test_with_grants_on_some_columns(postgres, model, tmp_path):
     postgres.run("ALTER TABLE rows ADD salary int")
     url = as_new_user(postgres, f"SELECT ({', '.join(ROWS.columns)}) ON rows")
-    assert tan.train(url, "churned", model, key="id", **BY_PLAN)["dropped"] == {}
+    assert tan.train(url, "churned", model, key="id", include="joined", **BY_PLAN)["dropped"] == {}
     assert tan.score(url, model, tmp_path / "s", **BY_PLAN)["rows"] == 600
 
 

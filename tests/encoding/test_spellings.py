@@ -155,5 +155,5 @@ def test_control_characters_in_xmlbif():
     rows = {"x\x02": ["a\x01", "a\\x01", "a\rb"] * 4, "y": ["\x00n", "y"] * 6}
     tree = ElementTree.fromstring(tan.fit(rows, "y", estimator="laplace").export("xmlbif"))
     outcomes = {element.text for element in tree.iter("OUTCOME")}
-    assert outcomes == {"\\x00n", "y", "(a\\x01)", "a\\x01", "a\\rb"}
+    assert outcomes == {"\\x00n", "y", "a\\x01_2", "a\\x01", "a\\rb"}
     assert {element.text for element in tree.iter("FOR")} == {"x\\x02", "y"}

@@ -98,6 +98,7 @@ def test_identifiers_are_left_out_unless_included():
     frame = churn().with_columns(
         token=pl.format("u{}", "id"), order_no=pl.col("id") * 7919, price=pl.col("id") * 31
     )
+    frame = frame.drop("joined")
     assert set(tan.fit(frame, "churned").summary()["dropped"]) == {"id", "token", "order_no"}
     assert (
         tan.fit(frame, "churned", include="id", key="token", exclude="order_no").summary()[
@@ -181,7 +182,7 @@ def test_mixed_objects_and_extension_types_of_pandas():
 )
 def test_unusable_columns_are_named(change, message):
     with pytest.raises(tan.TanError, match=message):
-        tan.fit(churn(), "churned").predict_proba(churn().select(change))
+        tan.fit(churn(), "churned", include="joined").predict_proba(churn().select(change))
 
 
 @pytest.mark.parametrize("null_type", [pl.Null, pl.String, pl.Float64, pl.Int32])

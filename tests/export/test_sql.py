@@ -57,6 +57,8 @@ def made_awkward(model, frame):
     """With values on bin edges, nulls, unseen values, other letter case and stray spaces."""
     random, columns = np.random.default_rng(0), []
     for variable in model.trained.model.schema.variables:
+        if variable.part:
+            continue
         own, lot = pl.col(variable.name), pl.Series(random.random(len(frame)))
         if variable.edges:
             edges = random.choice(variable.edges, len(frame)).tolist()

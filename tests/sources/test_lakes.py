@@ -191,8 +191,11 @@ class IcebergColumns:
 @pytest.mark.parametrize("lake", [DeltaColumns, IcebergColumns])
 def test_gated_retraining_survives_changed_columns(lake, keys, tmp_path):
     table, model = lake(tmp_path), tmp_path / "m"
+    columns = {"joined"}  # that the model is to use while the table has them
 
     def retrain(**more):
+        if "joined" in columns:
+            more["include"] = "joined"
         report = tan.train(table.source, "churned", model, min_auc=0.6, **keys, **more)
         assert report["gates"] and tan.load(model).version == report["version"]
         assert tan.audit(model, table.source)["passed"]
@@ -207,6 +210,7 @@ def test_gated_retraining_survives_changed_columns(lake, keys, tmp_path):
     table.drop("joined")
     with pytest.raises(tan.TanError, match="joined"):
         tan.score(table.source, model, tmp_path / "after the drop")
+    columns.clear()
     assert "joined" not in retrain()
     table.rename("spend", "outlay")
     renamed = tan.score(table.source, model, tmp_path / "renamed", rename={"spend": "outlay"})

@@ -8,7 +8,7 @@ import pytest
 
 import tan_pipelines as tan
 from tan_core.calendar import LEVEL_NAMES, part_levels
-from tests.support import assert_close, cli, shared
+from tests.support import assert_close, cli, shared, write_partitions
 
 YEARS = 4 * 365 * 86_400
 EFFECTS = {
@@ -56,6 +56,28 @@ def test_only_what_helps_later_is_kept(name):
     assert summary["columns"] == sorted([*expected, "other"])
 
 
+def test_a_month_and_a_day_do_not_bring_the_range_back():
+    def each_week_its_own(at, age):
+        return np.random.default_rng(0).normal(0, 0.4, 60)[(age * 52).astype(int)]
+
+    rows = events(each_week_its_own, 40_000)
+    within_a_year = pl.from_epoch(pl.col("at").dt.epoch("s") // 5 + YEARS // 9, "s")
+    rows = rows.with_columns(at=within_a_year).with_columns(order_month=pl.col("at").dt.month())
+    summary = tan.fit(rows, "y", key=["id"]).summary()
+    assert summary["columns"] == ["other"] and "follows at" in summary["dropped"]["order_month"]
+    assert "order_month" in tan.fit(rows, "y", include=["order_month"]).summary()["columns"]
+
+
+def test_retraining_with_parts_counts_only_what_is_new(tmp_path):
+    source = write_partitions(tmp_path / "in", {n: all_parts(seed=n) for n in (1, 2)}, "batch")
+    settings = {"key": ["id"], "exclude": ["batch"]}
+    tan.train(source, "y", tmp_path / "model", **settings)
+    write_partitions(source, {3: all_parts(seed=3)}, "batch")
+    report = tan.train(source, "y", tmp_path / "model", **settings)
+    assert report["partitions_counted"] == ["batch=3"] and "hour of at" in report["columns"]
+    assert tan.audit(tmp_path / "model", source)["passed"]
+
+
 def test_a_named_time_keeps_its_range_and_so_does_a_true_network():
     rows = all_parts()
     for settings in ({"include": ["at"]}, {"column_bins": {"at": "mdl"}}, {"alpha": 1}):
@@ -79,13 +101,13 @@ def test_a_models_life(tmp_path, kind):
     loaded = tan.load(tmp_path / "model")
     expected = loaded.predict_proba(later)["p_true"]
     assert_close(pl.read_parquet(tmp_path / "scores")["p_true"], expected)
-    one_by_one = [loaded.predict_one(row)["true"] for row in later.head(30).to_dicts()]
+    one_by_one = [loaded.predict_one(row)[True] for row in later.head(30).to_dicts()]
     assert_close(one_by_one, expected[:30])
     reasons = set(loaded.explain([{"at": date(2027, 1, 2), "other": 1}])["reason"])
     assert reasons >= {"hour of at = 0", "weekday of at = Saturday", "month of at = January"}
 
-    loaded.update(later).update(later.row(1, named=True))
-    assert loaded.summary()["rows"] == len(rows) + len(later) + 1
+    updated = loaded.update(later).update(later.row(1, named=True))
+    assert updated.summary()["rows"] == len(rows) + len(later) + 1
 
 
 def test_every_database_takes_the_same_parts(engine):

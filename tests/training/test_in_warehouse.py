@@ -259,7 +259,7 @@ def test_a_tables_life(warehouse, tmp_path, small_sample):
 def test_what_is_fetched_stops_growing_with_the_rows(warehouse, tmp_path, fetched, small_sample):
     batches = fetched(warehouse.url)
     sizes = []
-    for count in (60_000, 240_000):
+    for count in (150_000, 450_000):
         rows = churn(count).with_columns(email=pl.format("person{}@example.com", "id"))
         table = f"events{count}"
         warehouse.load(table, rows.with_columns(pl.col("id") + 987_650_000))

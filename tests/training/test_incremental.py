@@ -16,7 +16,7 @@ def source(tmp_path):
 
 def retrain(source, **options):
     """Also checks that the result is a full recount's under the same bins."""
-    folder, options = source.parent / "m", {"key": "id"} | options
+    folder, options = source.parent / "m", {"key": "id", "include": "joined"} | options
     report = tan.train(source, "churned", folder, **options)
     model = tan.load(folder)
     edges = {

@@ -76,7 +76,8 @@ def test_compare_roll_back_and_prune(train, tmp_path):
     folder = tmp_path / "m"
     first, second, third = (train(*flags)["version"] for flags in ((), ("--kind", "nb"), ()))
     changes = cli_json("models", "--model", folder, "--compare", first, second[-9:])
-    assert len(changes["edges_lost"]) == 4 and changes["settings"] == {"kind": ["tan", "nb"]}
+    assert changes["edges_lost"] == [["plan", "region"], ["plan", "spend"], ["plan", "tenure"]]
+    assert changes["settings"] == {"kind": ["tan", "nb"]}
     assert "Edges +" in cli("models", "--model", folder, "--compare", second, third).stdout
     for expected in (second, first):
         assert cli_json("promote", "--model", folder, "--rollback") == {"current": expected}
@@ -99,5 +100,6 @@ def test_holding_out_keeps_the_way_columns_are_read(tmp_path):
     options = {"categorical": "tenure", "exclude": "junk", "where": "plan <> 'x'", "holdout": 0.2}
     report = tan.train(tmp_path / "t.csv", "churned", tmp_path / "m", **options)
     assert report["rows"] + report["held_out"]["rows"] == 1500
-    assert "1.50" in tan.load(tmp_path / "m").trained.model.schema.variables[-1].values
+    schema = tan.load(tmp_path / "m").trained.model.schema
+    assert "1.50" in schema.variable(schema.node("tenure")).values
     assert tan.audit(tmp_path / "m", tmp_path / "t.csv")["passed"]

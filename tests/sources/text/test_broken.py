@@ -52,11 +52,10 @@ def test_broken_input_gets_one_line(name, tmp_path):
 
 def test_the_remedies_for_a_stray_word(tmp_path):
     path = written(tmp_path, "a.csv", BROKEN["stray_word.csv"][0])
-    assert tan.fit(path, "churned", missing="oops").trained.model.schema.variables[-1].has_null
-    assert (
-        "oops"
-        in tan.fit(path, "churned", categorical="tenure").trained.model.schema.variables[-1].values
-    )
+    schema = tan.fit(path, "churned", missing="oops").trained.model.schema
+    assert schema.variable(schema.node("tenure")).has_null
+    schema = tan.fit(path, "churned", categorical="tenure").trained.model.schema
+    assert "oops" in schema.variable(schema.node("tenure")).values
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):

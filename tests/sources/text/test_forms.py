@@ -52,7 +52,7 @@ def test_letter_case_and_spaces_in_headers_and_values(tmp_path):
     )
     path, expected = written(tmp_path, "a.csv", text(loud)), tan.fit(CLEAN, "churned")
     assert expected.predict_proba(path).equals(expected.predict_proba(CLEAN))
-    assert tan.fit(path, "churned", key="ID").summary()["columns"] == [
+    assert tan.fit(path, "churned", key="ID", include="joined").summary()["columns"] == [
         "Joined",
         "Plan",
         "Region",

@@ -66,11 +66,8 @@ def test_ambiguity_names_the_setting_that_resolves_it(setting, tmp_path):
     path = written(tmp_path, "a.csv", content)
     with pytest.raises(tan.TanError, match=f"a.csv: column 'when', data row 1: .* set {setting}"):
         tan.fit(path, "y")
-    assert (
-        first
-        <= tan.fit(path, "y", **{setting: value}).trained.model.schema.variables[0].edges[0]
-        < 1.7 * first
-    )
+    schema = tan.fit(path, "y", **{setting: value}).trained.model.schema
+    assert first <= schema.variable(schema.node("when")).edges[0] < 1.7 * first
 
 
 @pytest.mark.parametrize(
