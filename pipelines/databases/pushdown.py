@@ -14,6 +14,7 @@ from .dialect import Dialect
 MANTISSA_BITS = 52
 MAGNITUDE = 2**63 - 1  # all the bits of a float but its sign
 INFINITY_BITS = 0x7FF << MANTISSA_BITS
+LARGEST_INT32 = 2**31 - 1
 INLINE_VALUES = 32  # a CASE tries its values one by one, so longer lists are looked up
 
 
@@ -104,6 +105,23 @@ class Pushdown:
     def _looked_up(self, text: str, codes: Mapping[str, int]) -> str:
         return self.dialect.code(text, codes)
 
+    def count_keys(
+        self, rows: str, keys: Sequence[str], span: int, group: str, groups: int, weight: str | None
+    ) -> str:
+        """A query that counts each of several keys, all below `span`, in each group of the rows.
+
+        It gives `n` for each `packed`, which numbers the groups, then the keys, then their values.
+        """
+        limit = groups * len(keys) * span
+        first = f"{self.whole(group) if limit > LARGEST_INT32 else group} * {len(keys) * span}"
+        based = f"SELECT *, {self.narrow(first, limit)} AS base FROM ({rows}) AS keyed{self.fence}"
+        packed = []
+        for position, key in enumerate(keys):
+            packed.append("\n  " + self.narrow(f"base + {position * span} + {key}", limit))
+        spread = self.each([weight] if weight else [], packed, "packed", based)
+        total = f"sum({weight})" if weight else "count(*)"
+        return f"SELECT packed, {total} AS n\nFROM ({spread}) AS each_key GROUP BY packed"
+
     def each(self, kept: Sequence[str], numbers: Sequence[str], name: str, rows: str) -> str:
         """A query that turns each of the `rows` into one for each number, in the column `name`."""
         columns = ", ".join([*kept, f"{self._unnested(', '.join(numbers))} AS {name}"])
@@ -153,6 +171,9 @@ class PostgresPushdown(Pushdown):
 class ClickHousePushdown(Pushdown):
     """See `Pushdown` for what each method gives. Its casts refuse NULL, unlike its functions."""
 
+    longest_array = 2**16
+    most_array_cells = 2**24  # of 8 bytes each, on each of its threads
+
     def real(self, number: str) -> str:
         return f"toFloat64({number})"
 
@@ -196,6 +217,26 @@ class ClickHousePushdown(Pushdown):
             return str(otherwise)
         values = ",".join(map(self.dialect.literal, codes))
         return f"transform({text}, [{values}], {list(codes.values())}, {otherwise})"
+
+    def count_keys(
+        self, rows: str, keys: Sequence[str], span: int, group: str, groups: int, weight: str | None
+    ) -> str:
+        """In a plain array for each key, twice as fast as a hash table, if they fit in memory."""
+        if span > self.longest_array or groups * len(keys) * span > self.most_array_cells:
+            return super().count_keys(rows, keys, span, group, groups, weight)
+        arrays = []
+        for key in keys:
+            place = self.narrow(key, span)
+            if weight:
+                arrays.append(f"sumResample(0, {span}, 1)(assumeNotNull({weight}), {place})")
+            else:
+                arrays.append(f"countResample(0, {span}, 1)({place})")
+        listed = ",\n  ".join(arrays)
+        counted = f"SELECT {group}, arrayConcat({listed}) AS counts FROM ({rows}) GROUP BY {group}"
+        return (
+            f"SELECT {group} * {len(keys) * span} + slot - 1 AS packed, n\nFROM ({counted})"
+            " ARRAY JOIN counts AS n, arrayEnumerate(counts) AS slot WHERE n > 0"
+        )
 
     def _unnested(self, numbers: str) -> str:
         return f"arrayJoin([{numbers}])"

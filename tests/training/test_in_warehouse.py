@@ -13,7 +13,7 @@ from tan_core import sample
 from tan_core.errors import TanError
 from tan_core.sketch import order_keys
 from tan_pipelines.counting.warehouse import corpus, profiles, survey, value_counts
-from tan_pipelines.databases.pushdown import pushdown
+from tan_pipelines.databases.pushdown import ClickHousePushdown, pushdown
 from tan_pipelines.databases.schemes import find_database
 from tan_pipelines.sources.lots import LOTS, draw_lots
 from tan_pipelines.sources.lots_sql import split_rows
@@ -285,6 +285,11 @@ def test_a_change_during_the_run_is_noticed_and_not_cached(clickhouse, tmp_path,
         train_both_ways(clickhouse, tmp_path, partition_by=["day"])
     clickhouse.load("events", days(1, 2), "replace")
     train_both_ways(clickhouse, tmp_path, partition_by=["day"])
+
+
+def test_clickhouse_counts_in_a_hash_table_what_arrays_cannot_hold(clickhouse, monkeypatch):
+    monkeypatch.setattr(ClickHousePushdown, "most_array_cells", 0)
+    both_ways(clickhouse, churn(), "churned")
 
 
 def test_read_access_is_enough(postgres, tmp_path):

@@ -22,7 +22,6 @@ from .levels import Spellings, level_name, levels_query
 BLOCKS_IN_A_QUERY = 512  # an engine holds this many keys for every row of a batch
 LEAST_BUDGET = 2**13  # cells of a block: on few rows, a short query matters more than its groups
 MOST_BUDGET = 2**14  # all blocks share one hash table, which slows as it outgrows the cache
-LARGEST_INT32 = 2**31 - 1
 
 
 def count_tables(
@@ -73,27 +72,21 @@ def _query(
     sql = columns.sql
     shapes = table_shapes(schema, [block.attributes for block in blocks])
     span = max(map(math.prod, shapes))  # of each block's keys
-    whole_span = span * len(blocks)  # of each partition's
-    limit = whole_span * partitions
-    part = sql.whole("tan_part") if limit > LARGEST_INT32 else "tan_part"
     attributes = sorted({attribute for block in blocks for attribute in block.attributes})
     levels = levels_query(columns, schema, spellings, attributes)
-    base = sql.narrow(f"{part} * {whole_span} + label", limit)
-    based = f"SELECT *, {base} AS base FROM ({levels}) AS levelled{sql.fence}"
     keys = []
-    for position, (block, shape) in enumerate(zip(blocks, shapes, strict=True)):
-        terms = ["base", str(position * span)]
+    for block, shape in zip(blocks, shapes, strict=True):
+        terms = ["label"]
         for attribute, stride in zip(block.attributes, _strides(shape), strict=False):
             terms.append(f"{level_name(attribute)} * {stride}")
-        keys.append("\n  " + sql.narrow(" + ".join(terms), limit))
-    is_weighted = columns.roles.weight is not None
-    spread = sql.each(["tan_weight"] if is_weighted else [], keys, "packed", based)
+        keys.append(" + ".join(terms))
+    weight = "tan_weight" if columns.roles.weight else None
+    counted = sql.count_keys(levels, keys, span, "tan_part", partitions, weight)
+    part = sql.quotient("packed", str(span * len(blocks)))
     block_id = f"{sql.quotient('packed', str(span))} % {len(blocks)}"
     grouped = (
-        f"SELECT {sql.quotient('packed', str(whole_span))} AS part,"
-        f" {block_id} AS block_id, packed % {span} AS cell,"
-        f" {'sum(tan_weight)' if is_weighted else 'count(*)'} AS n\n"
-        f"FROM ({spread}) AS keyed GROUP BY packed"
+        f"SELECT {part} AS part, {block_id} AS block_id, packed % {span} AS cell, n\n"
+        f"FROM ({counted}) AS counted"
     )
     margins = _margins(schema, scopes, blocks)
     digits = ["first_place", f"cell % {schema.target.size}"]
