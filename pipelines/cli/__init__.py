@@ -13,6 +13,7 @@ import click
 from tan_core.errors import TanError
 
 from ..report.text import printable
+from ..runtime.extras import hide_pandas
 from ..runtime.secrets import without_password
 from . import checking, evaluating, explaining, exporting, networks, reporting, running, versions
 from .options import verbose
@@ -57,18 +58,10 @@ class _Commands(click.Group):
             sys.exit(getattr(error, "exit_status", 2))
 
 
-class _WithoutPandas(MetaPathFinder):
-    """Arrow imports pandas wherever it is installed, which takes longer than a small job."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
 def start() -> None:
     """The program, as opposed to the commands, which tests call within their own process."""
     if sys.argv[1:2] not in (["run"], ["serve"]):  # Dask may need it
-        sys.meta_path.insert(0, _WithoutPandas())
+        hide_pandas()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # the last collection would only delay the exit
     main(prog_name="tan")
