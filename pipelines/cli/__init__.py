@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import gc
 import sys
-from importlib.abc import MetaPathFinder
 from typing import Any
 
 import click
