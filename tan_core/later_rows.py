@@ -51,6 +51,8 @@ def _of_one_time(
     counts: Counts, whole: int, parts: Sequence[int], fields: Sequence[int]
 ) -> dict[int, str]:
     time = counts.schema.variables[whole]
+    if not counts[(whole,)][: time.bins].any():  # a bag may have drawn only its nulls
+        return dict.fromkeys([whole, *parts], "always null")
     left_out = {}
     kept = []
     for part in parts:

@@ -78,6 +78,11 @@ def test_retraining_with_parts_counts_only_what_is_new(tmp_path):
     assert tan.audit(tmp_path / "model", source)["passed"]
 
 
+def test_a_time_that_some_bags_never_draw():
+    rows = events(EFFECTS["nothing"][0], 200).with_columns(pl.when(pl.col("id") < 2).then("at"))
+    assert "other" in tan.fit(rows, "y", key=["id"], bags=30).summary()["columns"]
+
+
 def test_a_named_time_keeps_its_range_and_so_does_a_true_network():
     rows = all_parts()
     for settings in ({"include": ["at"]}, {"column_bins": {"at": "mdl"}}, {"alpha": 1}):

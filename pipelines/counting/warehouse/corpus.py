@@ -98,12 +98,12 @@ class WarehouseCorpus(Corpus):
         """The texts that look like identifiers in the first rows that the database finds."""
         columns = self._columns(self._groups)
         texts = [name for name in columns.usable if columns.kind(name) == "text"]
-        glanced = survey(
-            columns, [name for name in texts if name not in self._cleared], {}, GLANCED_ROWS
-        )
-        return [
-            name for name, own in glanced.items() if own.distinct >= SUSPICIOUS_SHARE * own.present
-        ]
+        unsettled = [name for name in texts if name not in self._cleared]
+        suspects = []
+        for name, own in survey(columns, unsettled, {}, GLANCED_ROWS).items():
+            if own.distinct >= SUSPICIOUS_SHARE * own.present:
+                suspects.append(name)
+        return suspects
 
     def _screen(self, texts: Sequence[str]) -> None:
         """Settle, on all rows, whether the values of these columns may be fetched."""
@@ -120,10 +120,8 @@ class WarehouseCorpus(Corpus):
         weights = profile_weights(columns, len(groups)) if self.roles.weight else []
         names = columns.usable
         numbers = list(filter(columns.is_numeric, names))
-        shifts = {
-            name: own.least_shift
-            for name, own in survey(columns, numbers, {}, GLANCED_ROWS).items()
-        }
+        glanced = survey(columns, numbers, {}, GLANCED_ROWS)
+        shifts = {name: own.least_shift for name, own in glanced.items()}
         found = profile_partitions(columns, len(groups), names, Grain(shifts, self._cleared))
         if found.withheld.difference(numbers):
             raise _MayBeIdentifiers(found.withheld.difference(numbers))
